@@ -1,0 +1,1 @@
+"""Audit hallucination in language models."""

@@ -1,0 +1,1 @@
+"""The one place that knows transformers. Audits see only the protocols in `interface`."""

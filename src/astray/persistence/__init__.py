@@ -1,0 +1,1 @@
+"""The persistence audit: after one deviating token, do the predictions come back together?"""

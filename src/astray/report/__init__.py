@@ -1,0 +1,1 @@
+"""An audit's summary, drawn in the terminal or as a page."""

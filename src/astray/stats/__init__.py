@@ -1,0 +1,1 @@
+"""Arrays in, intervals and e-values out. Knows nothing of language models."""
