@@ -1,0 +1,107 @@
+"""One row of a user's data, whose fields are read as text and whose errors say where it is."""
+
+import ast
+import datetime
+import json
+import numbers
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from astray.base import InputError
+
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\[\\'nrtxuU])*+'|"(?:[^"\\]|\\[\\"nrtxuU])*+["]""")
+_PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED.pattern})\s*,?\s*)*+\]")
+_LOOKS_LIKE_LIST = re.compile(r"""\[\s*(?:['"“‘]|\]$|[-\d.\s]+,[-\d.,\s]+\]$)""")
+
+
+@dataclass(frozen=True)
+class Row:
+    source: str
+    place: str
+    fields: dict[str, Any]
+    tabular: bool = False
+    """Whether it comes from a table, where a list may be written out as text."""
+
+    @classmethod
+    def of(cls, source: str, place: str, pairs: Iterable[tuple[Any, Any]], tabular: bool = False) -> Self:
+        """A row whose field names are freed of letter case and padding, and whose blank values are None."""
+        row = cls(source, place, {}, tabular)
+        for key, value in pairs:
+            head, colon, label = str(key).partition(":")
+            name = "_".join(head.lower().split()) + colon + label.strip()
+            if name in row.fields:
+                raise row.error(name, "appears twice. Rename or remove one")
+            row.fields[name] = None if _is_blank(value) else value
+        return row
+
+    def error(self, name: str, problem: str) -> InputError:
+        return InputError(f"{self.source}, {self.place}: {name!r} {problem}.")
+
+    def has(self, name: str) -> bool:
+        return self.fields.get(name) is not None
+
+    def get(self, name: str) -> Any:
+        if not self.has(name):
+            raise self.error(name, "is blank or missing. Fill it in or remove the row")
+        return self.fields[name]
+
+    def text(self, name: str) -> str:
+        return self.spell(name, self.get(name)).strip()
+
+    def texts(self, name: str, separator: str | None = None) -> tuple[str, ...]:
+        """A field that holds one text or a list of them. Blank entries keep their place as ""."""
+        value = self.get(name)
+        if isinstance(value, str) and self.tabular and _LOOKS_LIKE_LIST.match(value):
+            value = self._parse_list(name, value)
+        elif isinstance(value, str) and separator:
+            value = value.split(separator)
+        elif isinstance(value, np.ndarray):
+            value = value.tolist()
+        entries = value if isinstance(value, list | tuple) else [value]
+        return tuple("" if _is_blank(entry) else self.spell(name, entry).strip() for entry in entries)
+
+    def mapping(self, name: str) -> Mapping[Any, Any]:
+        value = self.get(name)
+        if isinstance(value, str):
+            with suppress(ValueError, RecursionError):
+                value = json.loads(value, parse_int=str, parse_float=str)
+        if not isinstance(value, Mapping):
+            raise self.error(name, "must be a JSON object. Save nested data as JSON Lines")
+        return value
+
+    def spell(self, name: str, value: Any) -> str:
+        """One value of the named field, as a reader would write it."""
+        if isinstance(value, bool | np.bool_):
+            return "yes" if value else "no"
+        if isinstance(value, numbers.Number | datetime.date | datetime.time):
+            return str(value).removesuffix(" 00:00:00")  # data frames hold a date as its midnight
+        if not isinstance(value, str):
+            raise self.error(name, f"holds a {type(value).__name__} where a text belongs. Give the text")
+        if half := re.search("[\ud800-\udfff]", value):
+            raise self.error(name, f"holds {half[0]!r}, half of a character. Complete or remove it")
+        return str(value)
+
+    def _parse_list(self, name: str, cell: str) -> list[str]:
+        with suppress(ValueError, RecursionError):
+            if all(isinstance(entry, str) for entry in json.loads(cell)):
+                return list(json.loads(cell))
+        # Entry by entry, because NumPy prints no commas and Python would read ['a' 'b'] as ['ab'].
+        with suppress(ValueError, SyntaxError):
+            if _PRINTED_LIST.fullmatch(cell):
+                return [ast.literal_eval(entry) for entry in _QUOTED.findall(cell)]
+        raise self.error(
+            name,
+            f'starts like a list but is no list of texts: {cell[:40]!r}. Write ["a", "b"], or ["one text"]',
+        )
+
+
+def _is_blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    # NaN and NaT, a data frame's empty cells, are the values that differ from themselves.
+    return value is None or (isinstance(value, numbers.Number | datetime.date) and value != value)
