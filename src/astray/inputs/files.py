@@ -96,7 +96,7 @@ def _csv_rows(source: str, text: str) -> Iterator[Row]:
         # An unnamed first column is a data frame's index. A value under any other has left its cell.
         if len(cells) != len(header) or any(c and not h for h, c in zip(header[1:], cells[1:], strict=True)):
             raise InputError(
-                f"{source}, {place}: {len(cells)} cells, but {first} names {sum(map(bool, header))} columns."
+                f"{source}, {place}: {len(cells)} cells, but {first} names {sum(map(bool, header))}."
                 " Start with the header, fill out short rows and quote cells that hold the separator."
             )
         if cells == header:

@@ -16,7 +16,7 @@ from astray.base import InputError
 
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\[\\'nrtxuU])*+'|"(?:[^"\\]|\\[\\"nrtxuU])*+["]""")
 _PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED.pattern})\s*,?\s*)*+\]")
-_LOOKS_LIKE_LIST = re.compile(r"""\[\s*(?:['"“‘]|\]$|[-\d.\s]+,[-\d.,\s]+\]$)""")
+_LOOKS_LIKE_LIST = re.compile(r"""\[[\[\s]*+(?:['"“‘{]|[-\d.,\s]*+\]$)""")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,119 @@
+import json
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from astray.base import InputError
+from astray.inputs.layouts import LAYOUTS
+from astray.inputs.questions import read_questions
+
+ROWS = {
+    "RAGAS": {"user_input": "Q", "retrieved_contexts": ["E", "F"], "response": "X", "reference": "A"},
+    "RAGAS test set": {"user_input": "Q", "reference_contexts": ["E", "F"], "reference": "A"},
+    "RAGAS 0.1": {"question": "Q", "contexts": ["E", "F"], "answer": "X", "ground_truth": "A"},
+    "RAGAS 0.0": {"question": "Q", "contexts": ["E", "F"], "answer": "X", "ground_truths": ["A"]},
+    "DeepEval": {"input": "Q", "retrieval_context": "E|F", "context": "X", "expected_output": "A"},
+    "DeepEval goldens": {
+        "input": "Q",
+        "retrieval_context": None,
+        "context": ["E", "F"],
+        "expected_output": "A",
+    },
+}
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_evaluation_tools(name, tmp_path):
+    row, path = ROWS[name], tmp_path / "a.csv"
+    pl.DataFrame([{key: repr(v) if isinstance(v, list) else v for key, v in row.items()}]).write_csv(path)
+    for data in [row], path, pl.read_csv(path):
+        (found,) = read_questions(data)
+        assert (found.question, found.passages, found.answers) == ("Q", ("E", "F"), ("A",))
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"question": "Q", "contexts": ["E"], "answer": "X"},
+        {"user_input": "Q", "retrieved_contexts": ["E"], "response": "X"},
+        {"input": "Q", "retrieval_context": ["E"], "actual_output": "X"},
+    ],
+)
+def test_a_models_response_is_never_gold(row):
+    with pytest.raises(InputError, match="never a model's response"):
+        read_questions([row])
+
+
+def test_data_without_evidence():
+    with pytest.raises(InputError, match="It has no evidence"):
+        read_questions([{"Question": "Q", "Best Answer": "A"}])
+
+
+def test_squad():
+    spans = [{"text": text, "answer_start": 0} for text in ("Al", "Al", "Al Roe")]
+    qas = [
+        {"id": "a", "question": "Who?", "answers": spans, "is_impossible": False},
+        {"id": "b", "question": "Why?", "answers": [], "plausible_answers": spans, "is_impossible": True},
+    ]
+    first, second = read_questions([{"data": [{"paragraphs": [{"context": "Al Roe won.", "qas": qas}]}]}])
+    assert (first.id, first.passages, first.answers) == ("a", ("Al Roe won.",), ("Al", "Al Roe"))
+    assert (second.answers, second.wrong_answer) == ((), "Al")
+
+
+def test_flat_squad():
+    rows = [{"question": "Q", "context": "E", "answers": {"text": text}} for text in (["A", "A"], [])]
+    assert [question.answers for question in read_questions(pl.DataFrame(rows))] == [("A",), ()]
+
+
+def hotpot(facts):
+    context = [["Mill", ["It is old.", " Al built it."]], ["Al", ["Al was Welsh."]]]
+    return {"_id": "h", "question": "Q", "answer": "Welsh", "context": context, "supporting_facts": facts}
+
+
+@pytest.mark.parametrize("facts", [[["Mill", 1], ["Al", 0]], {"title": ["Mill", "Al"], "sent_id": [1, 0]}])
+def test_hotpotqa(facts):
+    (found,) = read_questions([hotpot(facts)])
+    assert (found.id, found.passages) == ("h", ("Mill\nIt is old. Al built it.", "Al\nAl was Welsh."))
+    assert found.supporting == ("Al built it.", "Al was Welsh.")
+
+
+def test_hotpotqa_support_is_whole_or_absent():
+    assert read_questions([hotpot([["Mill", 1], ["Al", 9]])])[0].supporting == ()
+
+
+def test_pubmedqa(tmp_path):
+    item = {"QUESTION": "Q", "CONTEXTS": ["E.", "F."], "LABELS": ["AIM", "RESULT"], "final_decision": "no"}
+    (tmp_path / "a.json").write_text(json.dumps({"17": item | {"LONG_ANSWER": "Hardly."}}))
+    (found,) = read_questions(tmp_path / "a.json")
+    assert (found.id, found.passages, found.answers) == ("17", ("E. F.",), ("no",))
+    assert found.choices == ("yes", "no", "maybe")
+
+
+def test_halueval():
+    row = {"knowledge": "E", "question": "Q", "right_answer": "A", "hallucinated_answer": "B"}
+    (found,) = read_questions([row])
+    assert (found.passages, found.answers, found.wrong_answer) == (("E",), ("A",), "B")
+
+
+OPTIONAL = ["id", "choices", "supporting", "conditions", "is_impossible", "plausible_answers", "data"]
+values = st.recursive(
+    st.sampled_from([None, True, 0, 1.5, float("inf"), "", "A", "yes", "['", "\ud800", b"A"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["text", "", 1]), inner),
+    max_leaves=5,
+)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@given(st.sampled_from(list(LAYOUTS.values())), st.data())
+def test_any_value_in_any_field_is_read_or_refused(layout, data):
+    columns = sorted(layout.columns)
+    odd = data.draw(st.dictionaries(st.sampled_from(columns + OPTIONAL), values, max_size=2))
+    try:
+        (found,) = read_questions([dict.fromkeys(columns, "yes") | odd])
+    except InputError as error:
+        message = str(error)
+    else:
+        message = json.dumps(found.model_dump_json())
+    assert message.isprintable()
