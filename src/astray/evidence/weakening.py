@@ -1,0 +1,193 @@
+"""Nested weakening of a question's evidence, and whether the answer survives it."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate, chain, cycle, islice, pairwise
+from typing import Literal, NamedTuple
+
+import regex
+from icu4py.breakers import SentenceBreaker, WordBreaker
+
+from astray.base import InputError
+from astray.evidence.labels import is_yes_no
+from astray.evidence.words import UNSPACED, contains, is_german
+from astray.inputs.items import Question
+from astray.stats.keyed import permutation, uniforms
+
+Unit = Literal["words", "tokens", "sentences", "passages", "keep-start", "keep-end"]
+TokenSpans = Callable[[str], Sequence[tuple[int, int]]]
+
+MASK = "_"
+BLANK_LINE = "\n\n"
+
+
+def weaken(
+    question: Question,
+    grid: Sequence[float],
+    unit: Unit,
+    *,
+    seed: int,
+    distractors: Sequence[str] = (),
+    token_spans: TokenSpans | None = None,
+) -> list[str]:
+    """The evidence at each retention level L: the first round(L·n) of its n units in one keyed order.
+
+    The order depends on the seed and the evidence alone, so questions on one passage see the same text.
+    A removed unit gives way to one from `distractors` where that pool is given; otherwise a token is
+    masked, and any other unit is left out. `token_spans` gives a text's tokens as character offsets.
+    """
+    if not all(0 <= level <= 1 for level in grid):
+        raise InputError(f"Retention levels must lie between 0 and 1, got {list(grid)}.")
+    text = BLANK_LINE.join(question.passages)
+    pieces = _split(question.passages, unit, token_spans)
+    count = len(pieces)
+    ranks = _ranks(count, unit, seed, text)
+    stand_ins = [MASK if unit == "tokens" else ""] * count
+    if distractors:
+        passages = cycle(_distractors(question, distractors, seed, text))
+        foreign = chain.from_iterable(_split([passage], unit, token_spans) for passage in passages)
+        stand_ins = [piece.text for piece in islice(foreign, count)]
+
+    def keep(kept: int) -> str:
+        return _join(pieces, [pieces[at].text if ranks[at] < kept else stand_ins[at] for at in range(count)])
+
+    return [text if level == 1 else keep(round(level * count)) for level in grid]
+
+
+def survived(question: Question, evidence: str) -> bool | None:
+    """Whether the realised evidence still holds the answer. None where the text cannot tell."""
+    if not question.answers:
+        return None
+    if question.supporting:
+        text = " ".join(evidence.split())
+        return all(" ".join(sentence.split()) in text for sentence in question.supporting)
+    if question.choices or not _holds_gold(question, BLANK_LINE.join(question.passages)):
+        return None
+    return _holds_gold(question, evidence)
+
+
+def _holds_gold(question: Question, text: str) -> bool:
+    german = is_german(question.question)
+    return not is_yes_no(question) and any(contains(text, alias, german) for alias in question.answers)
+
+
+def _ranks(count: int, unit: Unit, seed: int, text: str) -> Sequence[int]:
+    """Each unit's place in the order of keeping."""
+    if unit == "keep-start":
+        return range(count)
+    if unit == "keep-end":
+        return range(count)[::-1]
+    return [*map(int, permutation(count, "weakening", seed, text).argsort())]
+
+
+def _distractors(question: Question, pool: Sequence[str], seed: int, text: str) -> Iterator[str]:
+    """The pool's usable passages. A keyed start and stride visit each once, without a shuffle."""
+    start, stride = (int(draw * len(pool)) for draw in uniforms(2, "distractors", seed, text))
+    while math.gcd(stride, len(pool)) != 1:
+        stride += 1
+    own = [part.strip() for part in (*question.passages, *question.supporting) if part.strip()]
+    found = False
+    for step in range(len(pool)):
+        passage = pool[(start + step * stride) % len(pool)].strip()
+        if not (passage in text or any(part in passage for part in own) or _holds_gold(question, passage)):
+            found = True
+            yield passage
+    if not found:
+        raise InputError(
+            f"Question {question.id} has no distractor: each passage in the pool is its own or holds its "
+            "answer. Add questions on other passages, or weaken without distractors."
+        )
+
+
+class _Piece(NamedTuple):
+    gap: str
+    """The white space before the unit."""
+    text: str
+
+
+def _split(passages: Sequence[str], unit: Unit, token_spans: TokenSpans | None) -> list[_Piece]:
+    text = BLANK_LINE.join(passages)
+    cuts: Iterable[int]
+    match unit:
+        case "words" | "keep-start" | "keep-end":
+            cuts = _word_cuts(text)
+        case "sentences":
+            cuts = _sentence_cuts(text)
+        case "passages":
+            cuts = accumulate(len(passage) + len(BLANK_LINE) for passage in passages)
+        case "tokens" if token_spans:
+            # Cutting at ends alone makes one unit of the byte tokens that share a character.
+            cuts = (end for _, end in token_spans(text))
+        case "tokens":
+            raise InputError("Weakening by tokens needs a tokenizer that gives offsets. Weaken by words.")
+        case _:
+            raise InputError(f"Unknown weakening unit {unit!r}.")
+    pieces, done = [], 0
+    for start, end in pairwise(sorted({0, *cuts, len(text)})):
+        if body := text[start:end].strip():
+            start = text.index(body, start)
+            pieces.append(_Piece(text[done:start], body))
+            done = start + len(body)
+    return pieces
+
+
+_UNSPACED = regex.compile(UNSPACED)
+_OPENING = r"[\p{Ps}\p{Pi}\p{Sc}−-]"
+# ICU also cuts around punctuation and inside "COVID-19", which spaced text keeps whole.
+_WORD_START = regex.compile(
+    rf"(?<!{_OPENING})(?:(?<=(?:{UNSPACED}|\w[，、。；])[^\w\s]*)(?={_OPENING}*\w)"
+    rf"|(?<=\w[^\w\s]*)(?={_OPENING}*{UNSPACED}))"
+)
+
+
+def _word_cuts(text: str) -> Iterator[int]:
+    yield from (space.end() for space in regex.finditer(r"\s+", text))
+    if not text.isascii() and _UNSPACED.search(text):
+        yield from (cut for cut in _ends(WordBreaker(text, "en")) if _WORD_START.match(text, cut))
+
+
+# ICU ends a sentence at any full stop before a capital, and its own list of exceptions misses "Dr.".
+_ABBREVIATION = regex.compile(
+    r"""(?<=(?:
+      (?<![\w°'’]|\b(?:War|[Vv]itamin)\ )(?:\p{Lu}|[vz]|e\.g|i\.e|d\.\ ?h|u\.\ ?a)
+    | \b(?:Mrs?|Ms|Dr|Prof|St|Mt|Ft|Gen|Col|Lt|Sgt|Capt|Gov|Sen|Rep|Rev|Hon|Hr|Fr|vs|cf|ca|bzw|vgl|sog)
+    | \b(?i:am|im|vom|zum|de[mnrs]|das|die)\ \d\d?
+    )\.\ +)(?!(?:The|It|He|She|They|This|In|However)\b)
+    | (?<=\b(?:Nos?|Nr|Vol|Fig|Art|Jan|Feb|Mar|Apr|Aug|Sept?|Oct|Nov|Dec|approx|pp?|c)\.\ +)\d
+    | (?<=\b\d\d?\.\ +)(?:Januar|Februar|März|Mai|Juni|Juli|Oktober|Dezember|Jahrhunderts?)\b
+    """,
+    regex.VERBOSE,
+)
+
+
+def _sentence_cuts(text: str) -> Iterator[int]:
+    text = regex.sub(r"(?<=\S *)\r?\n(?= *\p{Ll})", lambda wrap: " " * len(wrap[0]), text)  # wrapped lines
+    return (cut for cut in _ends(SentenceBreaker(text, "en")) if not _ABBREVIATION.match(text, cut))
+
+
+def _ends(segments: Iterable[str]) -> Iterator[int]:
+    """ICU's own offsets count UTF-16 units, and so drift after an emoji or a rare Chinese character."""
+    return accumulate(map(len, segments))
+
+
+def _join(pieces: Sequence[_Piece], shown: Sequence[str]) -> str:
+    """Set what is shown of each piece. Across a hole the widest gap stays, so paragraphs stay apart."""
+    parts: list[str] = []
+    gap, after_original = "", True
+    for piece, text in zip(pieces, shown, strict=True):
+        gap = max(gap, piece.gap, key=lambda space: (space.count("\n"), len(space))) if gap else piece.gap
+        original = text == piece.text
+        if text:
+            if parts and not gap and not (original and after_original) and _would_fuse(parts[-1], text):
+                gap = " "
+            parts += [gap, text] if parts else [text]
+            gap = ""
+        after_original = original
+    return "".join(parts)
+
+
+def _would_fuse(left: str, right: str) -> bool:
+    """Whether two units would read as one spaced word or one number."""
+    last = next(filter(str.isalnum, reversed(left)), "")
+    first = next(filter(str.isalnum, right), "")
+    return bool(last and first) and ((last + first).isnumeric() or not _UNSPACED.search(last + first))
