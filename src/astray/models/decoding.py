@@ -1,0 +1,129 @@
+"""Generating and scoring, written once on top of stepping. Both kinds of request share a batch."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from os.path import commonprefix
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from astray.base import RunError
+from astray.models.interface import Indices, Model, Rollouts, Tokens, begin, extend
+from astray.models.sampling import draw, tempered
+
+HEAD_ROWS = 128  # logits are made and used in pieces that stay in the processor's cache
+
+
+class Sample(NamedTuple):
+    """Sample a reply: one token for each uniform, or fewer if the reply ends."""
+
+    prompt: Tokens
+    uniforms: Sequence[float]
+
+
+class Force(NamedTuple):
+    """Score a given continuation."""
+
+    prompt: Tokens
+    tokens: Tokens
+
+    @classmethod
+    def between(cls, prompt: Tokens, whole: Tokens) -> "Force":
+        """From the tokens of a prompt and of prompt and answer together. A token that spans both is scored."""
+        shared = min(len(commonprefix([prompt, whole])), len(whole) - 1)
+        return cls(whole[:shared], whole[shared:])
+
+
+class Step(NamedTuple):
+    """One token and the prediction that it came from. Logits are raw: before temperature."""
+
+    token: int
+    logit: float
+    log_total: float
+    """log Σ exp(logit) over the whole vocabulary."""
+    top_tokens: NDArray[np.int64]
+    top_logits: NDArray[np.float32]
+
+
+@dataclass(slots=True)
+class Reply:
+    steps: list[Step] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)
+    """The text so far, after each step of a sampled reply."""
+    ended: Literal["stop", "limit"] = "limit"
+
+    @property
+    def tokens(self) -> Tokens:
+        return tuple(step.token for step in self.steps)
+
+    @property
+    def log_probability(self) -> float:
+        return sum(step.logit - step.log_total for step in self.steps)
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """The whole decoding rule: a temperature, where 0 is greedy, and no other filter or penalty."""
+
+    model: Model
+    temperature: float = 0.0
+    top: int = 2
+    is_complete: Callable[[str], bool] = lambda text: False
+
+    def replies(self, requests: Sequence[Sample | Force]) -> Iterator[Reply]:
+        """A reply to each request, in order. Requests with one prompt share it best when they are adjacent."""
+        steps = max((len(request[1]) for request in requests), default=1) - 1
+        for batch in self.model.batches([request.prompt for request in requests], 1, steps):
+            yield from self._batch(requests[batch], steps)
+
+    @torch.inference_mode()
+    def _batch(self, requests: Sequence[Sample | Force], steps: int) -> list[Reply]:
+        rollouts, rows = begin(self.model, [request.prompt for request in requests], 1, steps)
+        replies = [Reply() for _ in requests]
+        live = list(zip(requests, replies, strict=True))
+        texts: dict[tuple[Tokens, Tokens], str] = {}
+        for at in range(steps + 1):
+            going = []
+            for (request, reply), step in zip(live, self._step(rollouts, rows, [r for r, _ in live], at), strict=True):
+                reply.steps.append(step)
+                if isinstance(request, Sample):
+                    self._read(request.prompt, reply, texts)
+                going.append(reply.ended == "limit" and at + 1 < len(request[1]))
+            live = [pair for pair, goes in zip(live, going, strict=True) if goes]
+            if not live:
+                break
+            rows = extend(rollouts, rows[going], np.array([reply.steps[-1].token for _, reply in live]))
+        return replies
+
+    def _read(self, prompt: Tokens, reply: Reply, texts: dict[tuple[Tokens, Tokens], str]) -> None:
+        tokenizer, tokens = self.model.tokenizer, reply.tokens
+        at_end = tokens[-1] in tokenizer.end_tokens
+        key = prompt, tokens[:-1] if at_end else tokens
+        if key not in texts:
+            texts[key] = tokenizer.continuation(*key)
+        reply.texts.append(texts[key])
+        if at_end or self.is_complete(texts[key]):
+            reply.ended = "stop"
+
+    def _step(self, rollouts: Rollouts, rows: Indices, requests: list[Sample | Force], at: int) -> list[Step]:
+        forced = np.array([r.tokens[at] if isinstance(r, Force) else -1 for r in requests])
+        uniforms = np.array([r.uniforms[at] if isinstance(r, Sample) else 0.5 for r in requests])
+        found: dict[int, Step] = {}
+        for piece in np.array_split(np.arange(rows.max() + 1), rows.max() // HEAD_ROWS + 1):
+            logits = rollouts.logits(piece)
+            if not torch.isfinite(logits.sum()):
+                raise RunError(f"{self.model.identity.name} gave a logit that is not finite. Try float32.")
+            jobs = np.flatnonzero((piece[0] <= rows) & (rows <= piece[-1]))
+            local = rows[jobs] - piece[0]
+            top_logits, top_tokens = (part.numpy(force=True) for part in logits.topk(min(self.top, logits.shape[1])))
+            log_total = (top_logits[:, 0] - logits.log_softmax(1).amax(1).numpy(force=True).astype(float)).tolist()
+            if self.temperature:
+                tokens = draw(tempered(logits, self.temperature), local, uniforms[jobs])
+            else:
+                tokens = top_tokens[local, 0]
+            tokens = np.where(forced[jobs] < 0, tokens, forced[jobs])
+            for job, row, token, logit in zip(jobs, local, tokens.tolist(), logits[local, tokens].tolist(), strict=True):
+                found[job] = Step(token, logit, log_total[row], top_tokens[row], top_logits[row])
+        return [found[job] for job in range(len(requests))]

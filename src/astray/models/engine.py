@@ -1,0 +1,126 @@
+"""A transformers model behind the `Model` protocol: which path serves it, and how much fits in a batch."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import psutil
+import torch
+from torch import Tensor
+
+from astray.base import InputError, first_line
+from astray.models import tuning
+from astray.models.identity import ModelId
+from astray.models.interface import Indices, Rollouts, Tokenizer, Tokens
+from astray.models.own_cache import OwnRollouts
+from astray.models.shared_cache import ATTENTION, MOST_PADDING, SharedRollouts
+
+TRIAL_PROMPT = (3, 1, 4, 1)
+TRIAL_TAILS = np.array([[5, 2], [2, 0]])
+
+
+class Engine:
+    """Takes `module` over: pass a `tuning.twin` of a model that somebody else still uses."""
+
+    @torch.inference_mode()
+    def __init__(self, module: Any, tokenizer: Tokenizer, identity: ModelId, *, pack: bool = True) -> None:
+        self.tokenizer, self.identity = tokenizer, identity
+        config = module.config.get_text_config()
+        self.context_window: int | None = getattr(config, "max_position_embeddings", None)
+        self.memory = _memory_for_batches(module)
+        """Bytes that one batch's cache may take."""
+        self.most_rows = 1024 if module.device.type == "cpu" else 8192
+        self._token_bytes = _cached_numbers_per_token(config) * module.dtype.itemsize
+        self._logit_bytes = 4 * config.vocab_size
+
+        self._module = module.eval()
+        if module.dtype != torch.float32:
+            module.set_output_embeddings(tuning.Float32Head(module.get_output_embeddings()))
+        trial = torch.tensor([[*TRIAL_PROMPT, *tail] for tail in TRIAL_TAILS], device=module.device)
+        expected, head_is_last = _uncached(module, trial)
+        if pack and tuning.gains_from_packing(module):
+            tuning.pack(module, trial)
+        self._body = tuning.twin(module.base_model)
+        self._body.config._attn_implementation = ATTENTION
+
+        self.reach = _reach(config) if head_is_last and module._supports_attention_backend else 0
+        """The longest sequence that the shared cache serves."""
+        if self.reach and self._fault(lambda: self._shared([TRIAL_PROMPT], *TRIAL_TAILS.shape), expected):
+            self.reach = 0
+        if not self.reach and (fault := self._fault(lambda: OwnRollouts(module, TRIAL_PROMPT), expected)):
+            raise InputError(f"{identity.name} cannot be run a token at a time: {fault}")
+
+    def batches(self, prompts: Sequence[Tokens], width: int, steps: int) -> list[slice]:
+        starts, used = [0], 0.0
+        for index, prompt in enumerate(prompts):
+            previous = prompts[max(index - 1, 0)]
+            if len(prompt) + steps <= self.reach:
+                once, each = MOST_PADDING * len(prompt) * self._token_bytes, steps * self._token_bytes
+            else:  # forking copies the model's own cache
+                once, each = 0, 2 * (len(prompt) + steps) * self._token_bytes + self._logit_bytes
+            used += width * each + (once if index == 0 or prompt != previous else 0)
+            alone = prompt != previous and max(len(prompt), len(previous)) + steps > self.reach
+            if index and (alone or used > self.memory or (index + 1 - starts[-1]) * width > self.most_rows):
+                starts.append(index)
+                used = width * each + once
+        return [slice(a, b) for a, b in zip(starts, [*starts[1:], len(prompts)], strict=True) if a < b]
+
+    def start(self, prompts: Sequence[Tokens], rows: int, steps: int) -> Rollouts:
+        if max(map(len, prompts)) + steps <= self.reach:
+            return self._shared(prompts, rows, steps)
+        (prompt,) = prompts
+        return OwnRollouts(self._module, prompt)
+
+    def embed(self, tokens: Indices) -> Tensor:
+        embeddings: Tensor = self._module.get_input_embeddings()(torch.as_tensor(tokens, device=self._module.device))
+        return embeddings
+
+    def _shared(self, prompts: Sequence[Tokens], rows: int, steps: int) -> Rollouts:
+        return SharedRollouts(self._body, self._module.get_output_embeddings(), prompts, rows, steps)
+
+    def _fault(self, start: Callable[[], Rollouts], expected: Tensor) -> str | None:
+        """Why a path, forked and advanced, does not give the logits of the stock model; None if it does."""
+        rows = np.arange(len(TRIAL_TAILS))
+        try:
+            rollouts = start()
+            for step, tokens in enumerate(TRIAL_TAILS.T):
+                rollouts.advance(rows if step else 0 * rows, tokens)
+            error = (rollouts.logits(rows).log_softmax(-1) - expected.log_softmax(-1)).abs().max()
+        except Exception as failure:  # any architecture's code runs here
+            return first_line(failure)
+        spread = (expected - expected.mean(-1, keepdim=True)).abs().max()
+        tolerance = 1e-3 if self.identity.dtype == "float32" else 0.25
+        return None if error <= tolerance * spread + 1e-5 else f"its cache moves the logits by {error:.2g}"
+
+
+def _uncached(module: Any, tokens: Tensor) -> tuple[Tensor, bool]:
+    """The stock model's last logits, and whether they are its head's own: not capped or scaled after it."""
+    from_head = []
+    with module.get_output_embeddings().register_forward_hook(lambda *call: from_head.append(call[-1].clone())):
+        logits = module(tokens, use_cache=False).logits
+    return logits[:, -1].float(), bool(from_head) and torch.equal(from_head[-1], logits)
+
+
+def _reach(config: Any) -> int:
+    """Up to this length, every layer is plain causal attention and positions ignore the rest of the batch."""
+    if not set(getattr(config, "layer_types", None) or ()) <= {"full_attention", "sliding_attention"}:
+        return 0
+    limits = [getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size")]
+    rope = getattr(config, "rope_parameters", None) or {}
+    if rope.get("rope_type") == "longrope":
+        limits.append(rope["original_max_position_embeddings"])
+    return int(min(filter(None, limits), default=sys.maxsize))
+
+
+def _cached_numbers_per_token(config: Any) -> int:
+    heads = getattr(config, "num_attention_heads", None) or 1
+    head_width = getattr(config, "head_dim", None) or config.hidden_size // heads
+    return int(2 * config.num_hidden_layers * (getattr(config, "num_key_value_heads", None) or heads) * head_width)
+
+
+def _memory_for_batches(module: Any) -> float:
+    if module.device.type == "cuda":
+        return 0.6 * torch.cuda.mem_get_info(module.device)[0]
+    # On a CPU, batches past this size are no faster.
+    return float(min(1e9 + module.get_memory_footprint() / 4, psutil.virtual_memory().available / 2))

@@ -1,0 +1,89 @@
+"""What an audit may ask of a model. Generating and scoring are built on this in `decoding`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from astray.base import InputError
+from astray.models.identity import ModelId
+
+Tokens = tuple[int, ...]
+Indices = NDArray[np.intp]
+
+
+class Encoded(NamedTuple):
+    """A prompt exactly as the model gets it."""
+
+    text: str
+    tokens: Tokens
+
+
+class Tokenizer(Protocol):
+    is_chat: bool
+    end_tokens: frozenset[int]
+
+    def encode(self, text: str) -> Encoded:
+        """Plain text for the model to continue."""
+
+    def frame(self, message: str, cue: str) -> Encoded:
+        """A user's message in the model's own format, and the opening of the reply."""
+
+    def continuation(self, context: Tokens, tokens: Tokens) -> str:
+        """The text that `tokens` add to `context`."""
+
+
+class Rollouts(Protocol):
+    """Sequences that grow together, a token at a time. At the start, row i is prompt i."""
+
+    def advance(self, parents: Indices, tokens: Indices, embeddings: Tensor | None = None) -> None:
+        """Make row i the old row `parents[i]` followed by `tokens[i]`, or by `embeddings[i]` where given.
+
+        A parent named twice forks, and one not named is dropped.
+        """
+
+    def logits(self, rows: Indices) -> Tensor:
+        """The raw next-token logits, [rows, vocabulary], in float32."""
+
+
+@runtime_checkable
+class Model(Protocol):
+    identity: ModelId
+    context_window: int | None
+
+    @property
+    def tokenizer(self) -> Tokenizer: ...
+
+    def batches(self, prompts: Sequence[Tokens], width: int, steps: int) -> list[slice]:
+        """Cut jobs into batches that fit in memory. A job grows `width` rows from its prompt by `steps`."""
+
+    def start(self, prompts: Sequence[Tokens], rows: int, steps: int) -> Rollouts:
+        """Read one batch's distinct prompts, with room for `rows` rows and `steps` further tokens."""
+
+    def embed(self, tokens: Indices) -> Tensor:
+        """Input embeddings, [tokens, width], in the model's precision."""
+
+
+def begin(model: Model, prompts: Sequence[Tokens], width: int, steps: int) -> tuple[Rollouts, Indices]:
+    """Start a batch of jobs, reading equal prompts once. Returns each job's row."""
+    distinct: dict[Tokens, int] = {}
+    rows = np.array([distinct.setdefault(prompt, len(distinct)) for prompt in prompts])
+    return model.start(list(distinct), width * len(prompts), steps), rows
+
+
+def extend(rollouts: Rollouts, rows: Indices, tokens: Indices) -> Indices:
+    """Append a token to each of `rows`, computing equal continuations once. Returns their new rows."""
+    pairs, merged = np.unique(rows << 32 | tokens, return_inverse=True)
+    rollouts.advance(pairs >> 32, pairs & 0xFFFFFFFF)
+    return merged.reshape(rows.shape)
+
+
+def require_room(model: Model, what: str, prompt: Tokens, steps: int) -> None:
+    """Refuse a prompt that does not fit the model. Nothing is ever truncated."""
+    if model.context_window is not None and len(prompt) + steps > model.context_window:
+        raise InputError(
+            f"{what} needs {len(prompt):,} tokens and {steps:,} more to continue, but {model.identity.name} "
+            f"reads at most {model.context_window:,}. Shorten it or use another model."
+        )

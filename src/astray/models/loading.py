@@ -1,0 +1,113 @@
+"""A model's name, folder or loaded module, made into an `Engine`."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast, get_args
+
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
+from transformers.utils import logging
+from transformers.utils.hub import cached_file
+
+from astray.base import InputError, first_line
+from astray.models import tuning
+from astray.models.engine import Engine
+from astray.models.identity import ModelId, Precision
+from astray.models.interface import Model
+from astray.models.tokenizer import HubTokenizer
+
+MOST_BYTES_TO_COPY = 2e9  # packing the caller's model copies its weights; packing our own replaces them
+
+
+def load_model(model: Any, tokenizer: Any = None, device: str | None = None, dtype: str | None = None) -> Model:
+    if dtype not in (None, *get_args(Precision)):
+        raise InputError(f"dtype is {dtype!r}; choose one of {', '.join(get_args(Precision))}.")
+    if isinstance(model, str | os.PathLike):
+        return _from_name(os.fspath(model), tokenizer, _device(device), dtype or "float32")
+    if isinstance(model, PreTrainedModel):
+        return _from_module(model, tokenizer, device, dtype)
+    if isinstance(model, Model):
+        return model
+    raise InputError(f"model is a {type(model).__name__}; pass a name, a folder or a transformers model.")
+
+
+def _from_name(name: str, tokenizer: Any, device: torch.device, dtype: str) -> Engine:
+    with _loading(f"the model {name!r}"):
+        folder = Path(str(cached_file(name, "config.json"))).parent
+        module, found = AutoModelForCausalLM.from_pretrained(
+            name, dtype=getattr(torch, dtype), trust_remote_code=False, output_loading_info=True
+        )
+    if found["missing_keys"]:  # transformers fills these with random numbers
+        raise InputError(f"{name} is not a whole causal language model: it lacks {min(found['missing_keys'])}.")
+    revision = _weights_hash(module) if Path(name).is_dir() else folder.name
+    return _engine(module.to(device), tokenizer, name, revision, pack=True)
+
+
+def _from_module(module: Any, tokenizer: Any, device: str | None, dtype: str | None) -> Engine:
+    moved = device is not None and _device(device).type != module.device.type
+    if moved or dtype not in (None, _precision(module)):
+        raise InputError(
+            f"The loaded model is {_precision(module)} on {module.device}, and is used as it is. "
+            "Convert it first, or leave out dtype and device."
+        )
+    name, small = module.name_or_path or type(module).__name__, module.get_memory_footprint() <= MOST_BYTES_TO_COPY
+    if tokenizer is None and not module.name_or_path:
+        raise InputError("The model was not loaded by name, so pass its tokenizer too: tokenizer=...")
+    return _engine(tuning.twin(module), tokenizer, name, _weights_hash(module), pack=small)
+
+
+def _engine(module: Any, tokenizer: Any, name: str, revision: str, *, pack: bool) -> Engine:
+    if module.config.is_encoder_decoder or module.get_output_embeddings() is None:
+        raise InputError(f"{name} is not a causal language model.")
+    if _precision(module) not in get_args(Precision):
+        raise InputError(f"{name} is in {_precision(module)}; convert it to one of {', '.join(get_args(Precision))}.")
+    if tokenizer is None:
+        with _loading(f"the tokenizer of {name!r}"):
+            tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    if not tokenizer("a", add_special_tokens=False)["input_ids"]:
+        raise InputError(f"{name} has no tokenizer files. Save the tokenizer beside the weights.")
+    text = HubTokenizer(tokenizer, getattr(module.config.get_text_config(), "eos_token_id", None))
+    precision = cast(Precision, _precision(module))
+    identity = ModelId(name=name, revision=revision, tokenizer=text.fingerprint(), dtype=precision)
+    return Engine(module, text, identity, pack=pack)
+
+
+@contextmanager
+def _loading(what: str) -> Iterator[None]:
+    """Hold back transformers' bars and tables, and turn its many kinds of failure into one line."""
+    bars, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    except Exception as error:
+        raise InputError(
+            f"Cannot load {what}. Give a model's name on huggingface.co, or its folder. ({first_line(error)})"
+        ) from error
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def _device(name: str | None) -> torch.device:
+    if name in (None, "auto"):
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"The device {name!r} is not available here; try cpu.") from error
+
+
+def _precision(module: Any) -> str:
+    return str(module.dtype).removeprefix("torch.")
+
+
+def _weights_hash(module: torch.nn.Module) -> str:
+    sha = hashlib.sha256()
+    for weight in module.parameters():
+        sha.update(weight.detach().flatten().view(torch.uint8).numpy(force=True).data)
+    return f"sha256:{sha.hexdigest()[:32]}"

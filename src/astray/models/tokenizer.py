@@ -1,0 +1,67 @@
+"""Text to tokens and back, for base and chat models."""
+
+from datetime import date
+from typing import Any
+
+from astray.base import digest
+from astray.models.interface import Encoded, Tokens
+
+# Some chat templates print today's date. A fixed one keeps a protocol's prompts the same on every day.
+TEMPLATE_DATE = date(2025, 1, 1)
+
+
+class HubTokenizer:
+    """A transformers tokenizer behind the `Tokenizer` protocol."""
+
+    def __init__(self, tokenizer: Any, end_of_text: int | list[int] | None = None) -> None:
+        self._tokenizer = tokenizer
+        self.is_chat = tokenizer.chat_template is not None
+        self._control = {
+            index: token.content
+            for index, token in tokenizer.added_tokens_decoder.items()
+            if token.special and index != tokenizer.unk_token_id
+        }
+        # Any control token ends a reply: a chat model's end of turn is often not its end of text.
+        declared = end_of_text if isinstance(end_of_text, list) else [end_of_text]
+        thinking = {index for index, text in self._control.items() if text in ("<think>", "</think>")}
+        self.end_tokens = frozenset({*self._control, *declared, tokenizer.eos_token_id} - {None, *thinking})
+
+    def fingerprint(self) -> str:
+        return digest([self._tokenizer.get_vocab(), self._tokenizer.chat_template])[:16]
+
+    def encode(self, text: str) -> Encoded:
+        return Encoded(text, self._tokens(text, add_special_tokens=True, split_special_tokens=True))
+
+    def frame(self, message: str, cue: str) -> Encoded:
+        # A space at the end belongs to the answer's first token, and would make the model skip that token.
+        if not self.is_chat:
+            return self.encode((message + cue).rstrip(" "))
+        message = message.strip()
+        text = self._tokenizer.apply_chat_template(
+            [{"role": "user", "content": message}],
+            add_generation_prompt=True,
+            tokenize=False,
+            enable_thinking=False,
+            strftime_now=TEMPLATE_DATE.strftime,
+        )
+        if text.rstrip().endswith("<think>"):
+            text += "\n</think>\n\n"
+        text += cue.rstrip(" ")
+        if not any(control in message for control in self._control.values()):
+            return Encoded(text, self._tokens(text))
+        # The user's text spells a control token, and must stay text.
+        before, message, after = text.partition(message)
+        quoted = self._tokens(message, split_special_tokens=True)
+        return Encoded(text, self._tokens(before) + quoted + self._tokens(after))
+
+    def continuation(self, context: Tokens, tokens: Tokens) -> str:
+        # Decoded alone, SentencePiece tokens lose their leading space.
+        context = context[-4:]
+        return self._text(context + tokens)[len(self._text(context)) :]
+
+    def _tokens(self, text: str, add_special_tokens: bool = False, **options: bool) -> Tokens:
+        encoding = self._tokenizer(text, add_special_tokens=add_special_tokens, verbose=False, **options)
+        return tuple(encoding["input_ids"])
+
+    def _text(self, tokens: Tokens) -> str:
+        return str(self._tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False))
