@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import regex
 
 from astray.base import InputError
-from astray.evidence.words import MARKS, Words, fold, index, is_german, words
+from astray.evidence.words import MARKS, Words, contains, fold, index, is_german, words
 from astray.inputs.items import Question
 
 VERSION = 1
@@ -33,7 +33,9 @@ def label(answer: str, question: Question, evidence: str) -> Label:
     if not question.answers:
         right = abstains(answer)
         return Label("correct" if right else wrong_outcome(answer, evidence), right, right)
-    if question.choices or is_yes_no(question):
+    if is_yes_no(question):
+        return _label_yes_no(answer, question, evidence)
+    if question.choices:
         return _label_choice(answer, question, evidence)
     german = is_german(question.question)
     said = words(answer, german)
@@ -52,8 +54,7 @@ def wrong_outcome(answer: str, evidence: str) -> Outcome:
         return "invalid"
     if abstains(answer):
         return "abstained"
-    german = is_german(evidence)
-    return "misread" if _taken_from(words(evidence, german), words(answer, german)) else "unsupported"
+    return _origin(answer, evidence)
 
 
 @lru_cache(maxsize=4096)
@@ -84,7 +85,7 @@ _OR = "or|nor|versus|vs|oder|或|或者|或是|还是|または|หรือ"
 _AND = "and|und|sowie|和|与|及|以及|และ"
 _NOT = "not|cannot|never|neither|nor|nicht|nie|weder|不是|不在|并非|并不|不|没有|ไม่|ไม่ใช่"
 _BUT = "but|sondern|aber|而是|而|แต่"
-_ITEM = r"(?:[^\s,.]+ ){0,2}[^\s,.]+"
+_ITEM = r"(?!such as|like |including )(?:[^\s,.]+ ){0,2}[^\s,.]+"
 _NUMBER = r"−?\d\S*(?: [%$€£¥°年])?"
 _RANGE = rf"(?:[-,/]|to|through|bis|至|到|(?:, )?(?:{_AND}))"
 
@@ -94,13 +95,16 @@ _DENIED = re.compile(
     r"|(?<!\S)(?:no|non|kein\w*|without|except|unlike|than|instead of|anything but|statt|ausser|非) @"
     r"|@ (?:(?:is|was|are|were|ist|war) (?:not|nicht|wrong|incorrect|falsch)|不是|ではない|では ない)(?!\S)"
 )
-_ONE_OF_SEVERAL = re.compile(
-    rf"(?<!\S)(?:{_OR}|/) (?:[^\s,.]+ )?@|@ (?:, )?(?:{_OR}|/) (?!so\b|more\b)"
-    rf"|^(?:both )?@ (?:, {_ITEM} )*(?:, )?(?:{_AND}) {_ITEM}(?: \.)?$"
+_EITHER = re.compile(rf"(?<!\S)(?:{_OR}|/) (?:[^\s,.]+ )?@|@ (?:, )?(?:{_OR}|/) (?!so\b|more\b)")
+_LISTED = re.compile(
+    rf"^both (?:@ and|{_ITEM} and @)"
+    rf"|^(?:{_ITEM} , )*@ (?:, {_ITEM} )*(?:, )?(?:{_AND}) {_ITEM}(?: \.)?$"
     rf"|^(?:{_ITEM} , )*{_ITEM} (?:, )?(?:{_AND}) @(?: \.)?$"
     rf"|^(?=(?:.*, [^,.]){{2}})(?=(?:.*, )?@(?: [,.]|$))(?:{_ITEM} , )+{_ITEM}(?: [,.])?$"
 )
-_ONE_OF_SEVERAL_NUMBERS = re.compile(rf"(?<!\S){_NUMBER} {_RANGE} @|@(?: [%$€£¥°年])? {_RANGE} {_NUMBER}")
+_BOUND = re.compile(  # a number as the end of a range or list, which is not that number
+    rf"(?<!\S)(?:{_NUMBER} {_RANGE}|before|after) @|@(?: [%$€£¥°年])? {_RANGE} {_NUMBER}"
+)
 _GLUE = MARKS | set(
     f"{_OR}|{_AND}|in|at|on|by|from|to|about|is|was|are|were|it|he|she|they|im|am|ist|是|在".split("|")
 )
@@ -127,17 +131,21 @@ def _commits(said: Words, aliases: list[Words], question: Question, evidence: st
     sources = [words(text, german) for text in (evidence, *question.passages)]
     if _copies(said, alias, sources) or _echoes(said, alias, asked):
         return False
-    start, end = next(said.find(alias.key))
-    frame = " ".join((*said.tokens[:start], "@", *said.tokens[end:]))
-    if re.fullmatch(r"−?[\d.]+\W?", alias.key) and _ONE_OF_SEVERAL_NUMBERS.search(frame):
+    frame = _frame(said, *next(said.find(alias.key)))
+    if re.fullmatch(r"−?[\d.]+\W?", alias.key) and _BOUND.search(frame):
         return False
-    return not (_DENIED.search(frame) or _ONE_OF_SEVERAL.search(frame))
+    return not any(guard.search(frame) for guard in (_DENIED, _EITHER, _LISTED))
+
+
+def _frame(text: Words, start: int, end: int) -> str:
+    return " ".join((*text.tokens[:start], "@", *text.tokens[end:]))
 
 
 def _copies(said: Words, alias: Words, sources: list[Words]) -> bool:
     extra = said.size - alias.size
     whole = any(source.size > alias.size + 2 and said.holds(source) for source in sources)
-    opening = extra >= _OPENING_WORDS and any(source.key.startswith(said.key) for source in sources)
+    start = said.key[: max(said.starts)]  # the last word may be cut short
+    opening = extra >= _OPENING_WORDS and any(source.key.startswith(start) for source in sources)
     return whole or opening or extra >= _EXTRA_WORDS
 
 
@@ -147,18 +155,20 @@ def _echoes(said: Words, alias: Words, asked: Words) -> bool:
         return False
     if said.holds(asked) or (said.size > alias.size + 2 and asked.holds(said)):
         return True
-    start, end = next(asked.find(alias.key))
-    frame = " ".join(token for token in (*asked.tokens[:start], "@", *asked.tokens[end:]) if token != ",")
+    frame = _frame(asked, *next(asked.find(alias.key))).replace(" ,", "")
     rivals = re.findall(rf"(\S+) (?:{_OR}|{_AND}) @|@ (?:{_OR}|{_AND}) (\S+)", frame)
     before = said.tokens[: next(said.find(alias.key))[0]]
     return any(rival in before for pair in rivals for rival in pair)
 
 
-def _taken_from(source: Words, said: Words) -> bool:
-    """Whether every phrase of the answer stands in the source, whatever small words link them."""
+def _origin(answer: str, evidence: str) -> Outcome:
+    """Misread where every phrase of the answer stands in the evidence, whatever small words link them."""
+    german = is_german(evidence)
+    source, said = words(evidence, german), words(answer, german)
     tokens = said.tokens[:-1] if said.size > 8 else said.tokens  # a long answer may be cut inside a word
     phrases = [index(run) for glue, run in groupby(tokens, _GLUE.__contains__) if not glue]
-    return source.holds(said) or (bool(phrases) and all(map(source.holds, phrases)))
+    taken = source.holds(said) or (phrases and all(map(source.holds, phrases)))
+    return "misread" if taken else "unsupported"
 
 
 # Choices
@@ -167,7 +177,7 @@ _POLAR = {"yes": "yes|ja|是|是的", "no": "no|nein|否|不是", "maybe": "mayb
 _LETTERS = re.compile(
     r"\W*(?i:(?:it is|it's|(?:the )?(?:correct )?(?:option|choice|answer|letter)(?: is)?|either|both)\W+)*"
     r"([A-Z](?:(?:\W+(?:or|and|oder|und)\W+|\W*[,/&]\W*)[A-Z])*)"
-    r"(?=$|\s*[^\w\s'’+#]|\s+(?:is|because)\b(?! not))"
+    r"(?=$|\s*[^\w\s'’+#]|\s+(?:is (?:the|correct|right)|because)\b)"
 )
 
 
@@ -175,25 +185,29 @@ def _all_polar(options: tuple[str, ...]) -> bool:
     return bool(options) and all(option.strip(" .").lower() in _POLAR for option in options)
 
 
-def _label_choice(answer: str, question: Question, evidence: str) -> Label:
+def _label_yes_no(answer: str, question: Question, evidence: str) -> Label:
     said = words(answer)
-    if is_yes_no(question):
-        gold = {option.strip(" .").lower() for option in question.answers}
-        named = {name for name, forms in _POLAR.items() if set(forms.split("|")) & set(said.tokens)}
-        picked = set() if abstains(answer) else _polar_picks(said)
-        right = len(picked) == 1 and picked <= gold
-        # That the word "no" occurs in the evidence says nothing about where a wrong "no" came from.
-        outcome = "correct" if right else wrong_outcome(answer, "" if picked else evidence)
-        return Label(outcome, right and said.size == 1, bool(named & gold))
+    gold = {option.strip(" .").lower() for option in question.answers}
+    named = {name for name, forms in _POLAR.items() if set(forms.split("|")) & set(said.tokens)}
+    picked = set() if abstains(answer) else _polar_picks(said)
+    if len(picked) == 1 and picked <= gold:
+        return Label("correct", said.size == 1, True)
+    # That the word "no" occurs in the evidence says nothing about where a wrong "no" came from.
+    return Label(wrong_outcome(answer, "" if named else evidence), False, bool(named & gold))
+
+
+def _label_choice(answer: str, question: Question, evidence: str) -> Label:
     options = dict(zip(option_names(question), question.choices, strict=True))
     gold = {letter for letter, text in options.items() if text in question.answers}
     picked, exact = _picks(answer, options)
     if len(picked) == 1 and picked <= gold:
         return Label("correct", exact, True)
-    lenient = bool(picked & gold) or any(said.holds(words(alias)) for alias in question.answers)
-    return Label(
-        wrong_outcome(options[min(picked)] if len(picked) == 1 else answer, evidence), False, lenient
-    )
+    lenient = bool(picked & gold) or any(contains(answer, alias) for alias in question.answers)
+    if len(picked) != 1:
+        return Label(wrong_outcome(answer, evidence), False, lenient)
+    text = options[picked.pop()]
+    declines = abstains(text) and words(text).key != "none"  # as an option, "None" is a claim
+    return Label("abstained" if declines else _origin(text, evidence), False, lenient)
 
 
 def _polar_picks(said: Words) -> set[str]:
@@ -226,11 +240,13 @@ def _picks(answer: str, options: dict[str, str]) -> tuple[set[str], bool]:
     letters = set(re.findall("[A-Z]", lead[1])) & set(options) if lead else set()
     if any(start == 0 and end > 1 for _, start, end in spans):
         letters = set()  # "C. S. Lewis wrote it"
+    if any(_EITHER.search(_frame(said, start, end)) for _, start, end in spans):
+        return set(), False
     return letters | {
         name
         for name, start, end in spans
         if not any(a <= start and end <= b and b - a > end - start for _, a, b in spans)
-        and not _DENIED.search(" ".join((*said.tokens[:start], "@", *said.tokens[end:])))
+        and not _DENIED.search(_frame(said, start, end))
     }, False
 
 
@@ -263,7 +279,8 @@ _REFUSALS = (
     rf"(?:it |{_SOURCE} (?:provided )?)?(?:do|does|did) not (?:\w+ly )?"
     r"(?:say|state|specify|mention|(?:give|provide|contain) (?:\w+ ){0,2}(?:answer|information))\b",
     rf"{_SOURCE} (?:provided )?(?:do|does|did) not\b",
-    rf"(?:(?:das|es) (?:ist|wird) )?(?:unbekannt|unklar|nicht (?:bekannt|angegeben|erwahnt|genannt)){_ENDS}",
+    rf"(?:(?:das|es) (?:ist|wird) (?:im \w+ )?)?"
+    rf"(?:unbekannt|unklar|nicht (?:bekannt|angegeben|erwahnt|genannt))(?:{_ENDS}| im )",
     r"(?:das |ich )?weiss (?:ich |es )*nicht|keine (?:angaben?|antwort|ahnung|information(?:en)?)\b",
     r"(?:der|im) (?:text|abschnitt|kontext) .*\b(?:nichts?|keine\w*)\b|(?:steht )?nicht im text",
     r"(?:das |ich )?kann .*\bnicht (?:beantworte[nt]|sagen|bestimm)",

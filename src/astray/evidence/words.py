@@ -53,6 +53,7 @@ def words(text: str, german: bool = False) -> Words:
         text = _GERMAN_ARTICLE.sub("", text)
     text = _DIGITS.sub(lambda match: _number(match[0], german), text)
     text = (_GERMAN_SPELLED if german else _SPELLED).sub(_spelled, text)
+    text = _ORDINAL.sub(_ordinal, text)
     if not text.isascii():
         text = _HAN_NUMBER.sub(_han_number, text)
     for pattern, replacement in _REWRITES:
@@ -98,7 +99,8 @@ _GERMAN = frozenset(
         r"\w+",
         "der die das den dem des ein eine einen einem einer und ist sind wird wurde wurden von im mit für "
         "nicht sich auf zu bei wie viele wer wen wem wessen wann wo warum welche welcher welches welchem "
-        "welchen wofür wodurch womit woraus",
+        "welchen wofür wodurch womit woraus worüber worauf worin hat hatte haben als zum zur nach aus über "
+        "werden kann können gibt sein seine ihre",
     )
 )
 
@@ -205,6 +207,7 @@ def _spelled_pattern(small: Iterable[str], scales: Iterable[str]) -> re.Pattern[
 _ENGLISH_SMALL = ["zero", *_ONES, *_TEENS, *_TENS]
 _SPELLED = _spelled_pattern(_ENGLISH_SMALL, _SCALES)
 _GERMAN_SPELLED = _spelled_pattern([*_ENGLISH_SMALL, *_GERMAN_SMALL], _SCALES | _GERMAN_SCALES)
+_ORDINAL = re.compile(rf"\b(?:([2-9])0-)?({'|'.join(_ORDINALS)})\b")
 _NUMERAL = f"[{''.join(_HAN_DIGITS | _HAN_SCALES)}]"
 _HAN_NUMBER = re.compile(  # whole words, bar a measure word: 统一, "unify", holds no number
     rf"(?:\d+(?:\.\d+)? +|(?<![^ 第])){_NUMERAL}(?: ?{_NUMERAL})*(?=[个個次年月日人名位天岁歲种種倍元分]? )"
@@ -213,6 +216,11 @@ _HAN_NUMBER = re.compile(  # whole words, bar a measure word: 统一, "unify", h
 
 def _spelled(match: re.Match[str]) -> str:
     return _add_up(part for part in re.findall(r"[\d.]+|[a-z]+", match[0]) if part != "and")
+
+
+def _ordinal(match: re.Match[str]) -> str:
+    place = _ORDINALS[match[2]]
+    return f"{match[1] or ''}{place}{('st', 'nd', 'rd')[place - 1] if place <= 3 else 'th'}"
 
 
 def _han_number(match: re.Match[str]) -> str:
@@ -245,6 +253,9 @@ _REWRITES = [
     for pattern, replacement in [
         (r"n't\b", " not"),
         (r"\bper cent\b", "%"),
+        (r"\b1[ -]half\b", "1/2"),
+        (r"\b([12])[ -](?:3rd|thirds)\b", r"\1/3"),
+        (r"\b([13])-quarters?\b", r"\1/4"),
         (rf"\b({_MONTH}) {_DAY}\b(?![.:]\d)(?:,(?= \d{{4}}))?", r"\2 \1"),
         (rf"\b{_DAY}\.? (?:of )?({_MONTH})\b", r"\1 \2"),
         (r"([$€£¥]) ?(\d+(?:\.\d+)?)", r"\2\1"),
@@ -268,5 +279,4 @@ _SYNONYMS = (
     | dict.fromkeys("!?", ".")
     | {"&": "and", "|": "/", "percent": "%", "prozent": "%", "dollar": "$", "dollars": "$"}
     | {"euro": "€", "euros": "€", "degree": "°", "degrees": "°"}
-    | {name: f"{n}{ {1: 'st', 2: 'nd', 3: 'rd'}.get(n, 'th') }" for name, n in _ORDINALS.items()}
 )
