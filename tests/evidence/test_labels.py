@@ -53,6 +53,9 @@ def test_exact_answers(answer, gold):
         ("Paris, though the passage does not say why", "Paris"),
         ("unknown, but probably Paris", "Paris"),
         ("not until 1736", "1736"),
+        ("1736 or earlier", "1736"),
+        ("The guild met in Paris every spring from 1736 until the flood.", "Paris"),
+        ("Orr, Duke of Sulven, built it", "Orr"),
         ("It began in 1736 and ended with the flood", "1736"),
         ("Sunday, February 7, 2016", "2016"),
         ("fourteen sheep", "14"),
@@ -244,6 +247,7 @@ def test_options_go_by_letter_or_text(answer, picked):
 def test_options_that_look_like_letters():
     assert outcome("A", "O", choices=("O", "A", "B")) == "correct"
     assert outcome("A", "A", choices=("O", "A", "B")) != "correct"
+    assert outcome("A-", "A-", choices=("A+", "A-")) == "correct"
     authors = ("C. S. Lewis", "Woolf", "Joyce")
     assert outcome("C. S. Lewis wrote it", "C. S. Lewis", choices=authors) == "correct"
 

@@ -95,12 +95,14 @@ _DENIED = re.compile(
     r"|(?<!\S)(?:no|non|kein\w*|without|except|unlike|than|instead of|anything but|statt|ausser|非) @"
     r"|@ (?:(?:is|was|are|were|ist|war) (?:not|nicht|wrong|incorrect|falsch)|不是|ではない|では ない)(?!\S)"
 )
-_EITHER = re.compile(rf"(?<!\S)(?:{_OR}|/) (?:[^\s,.]+ )?@|@ (?:, )?(?:{_OR}|/) (?!so\b|more\b)")
-_LISTED = re.compile(
+_EITHER = re.compile(
+    rf"(?<!\S)(?:{_OR}|/) (?:[^\s,.]+ )?@|@ (?:, )?(?:{_OR}|/) (?!(?:so|more|less|earlier|later)\b)"
+)
+_LISTED = re.compile(  # two items need an "and": with a comma alone they may be "Paris, France"
     rf"^both (?:@ and|{_ITEM} and @)"
     rf"|^(?:{_ITEM} , )*@ (?:, {_ITEM} )*(?:, )?(?:{_AND}) {_ITEM}(?: \.)?$"
     rf"|^(?:{_ITEM} , )*{_ITEM} (?:, )?(?:{_AND}) @(?: \.)?$"
-    rf"|^(?=(?:.*, [^,.]){{2}})(?=(?:.*, )?@(?: [,.]|$))(?:{_ITEM} , )+{_ITEM}(?: [,.])?$"
+    rf"|^(?!.* of )(?=(?:.*, [^,.]){{2}})(?=(?:.*, )?@(?: [,.]|$))(?:{_ITEM} , )+{_ITEM}(?: [,.])?$"
 )
 _BOUND = re.compile(  # a number as the end of a range or list, which is not that number
     rf"(?<!\S)(?:{_NUMBER} {_RANGE}|before|after) @|@(?: [%$€£¥°年])? {_RANGE} {_NUMBER}"
@@ -146,7 +148,8 @@ def _copies(said: Words, alias: Words, sources: list[Words]) -> bool:
     whole = any(source.size > alias.size + 2 and said.holds(source) for source in sources)
     start = said.key[: max(said.starts)]  # the last word may be cut short
     opening = extra >= _OPENING_WORDS and any(source.key.startswith(start) for source in sources)
-    return whole or opening or extra >= _EXTRA_WORDS
+    one_sentence = said.tokens[-1] == "." and said.tokens.count(".") == 1
+    return whole or (opening and not one_sentence) or extra >= _EXTRA_WORDS
 
 
 def _echoes(said: Words, alias: Words, asked: Words) -> bool:
@@ -226,8 +229,8 @@ def _polar_picks(said: Words) -> set[str]:
 
 def _picks(answer: str, options: dict[str, str]) -> tuple[set[str], bool]:
     """The letters of the options that the answer picks, and whether it says nothing else."""
-    if (bare := regex.sub(r"[\s\p{P}]", "", answer)).upper() in options and "#" not in answer:
-        return {bare.upper()}, True  # asked for a letter, "A" is the first option even if another reads "A"
+    if (bare := answer.strip(" ()[]*.,:'\"").upper()) in options:
+        return {bare}, True  # asked for a letter, "A" is the first option even if another reads "A"
     for same in (str.__eq__, lambda one, other: _equals(one, (other,))):
         for form in ("{1}", "{0}. {1}"):
             if exact := {name for name, text in options.items() if same(answer, form.format(name, text))}:
@@ -236,18 +239,19 @@ def _picks(answer: str, options: dict[str, str]) -> tuple[set[str], bool]:
         return set(), False
     said = words(answer)
     spans = [(name, *span) for name, text in options.items() for span in said.find(words(text).key)]
+    if any(_EITHER.search(_frame(said, start, end)) for _, start, end in spans):
+        return set(), False
     lead = _LETTERS.match(answer)
     letters = set(re.findall("[A-Z]", lead[1])) & set(options) if lead else set()
     if any(start == 0 and end > 1 for _, start, end in spans):
         letters = set()  # "C. S. Lewis wrote it"
-    if any(_EITHER.search(_frame(said, start, end)) for _, start, end in spans):
-        return set(), False
-    return letters | {
+    named = {  # "New York" does not also name "York"
         name
         for name, start, end in spans
         if not any(a <= start and end <= b and b - a > end - start for _, a, b in spans)
         and not _DENIED.search(_frame(said, start, end))
-    }, False
+    }
+    return letters | named, False
 
 
 # Refusals
