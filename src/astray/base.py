@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -33,3 +34,8 @@ def digest(value: Any) -> str:
 def first_line(error: BaseException) -> str:
     """A library's error, short enough to quote in one of ours."""
     return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def plain(text: str) -> str:
+    """Text that is safe to print: control characters are spelled out, so none can drive the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda control: repr(control[0])[1:-1], text)
