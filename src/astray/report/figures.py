@@ -1,0 +1,37 @@
+"""A summary's figures as SVG."""
+
+import io
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.figure import Figure as Canvas
+
+from astray.report.summary import Figure
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7")  # Okabe and Ito's, told apart by the colour-blind
+
+
+def svg(figure: Figure) -> bytes:
+    with mpl.rc_context({"text.parse_math": False, "svg.hashsalt": "astray", "font.size": 10}):
+        canvas = Canvas(figsize=(5.2, 3.4), layout="constrained")
+        axes = canvas.subplots()
+        for (name, estimates), colour in zip(figure.curves.items(), COLOURS, strict=False):
+            ends = [(e.value, e.low, e.high) if e else (None, None, None) for e in estimates]
+            value, low, high = np.array(ends, float).T
+            if figure.floor is not None:
+                value, low, high = (np.maximum(part, figure.floor) for part in (value, low, high))
+            axes.plot(figure.x, value, "o-", markersize=3, color=colour, label=name)
+            axes.fill_between(figure.x, low, high, color=colour, alpha=0.18, linewidth=0)
+        if figure.floor is not None:
+            axes.set_yscale("log")
+            axes.yaxis.set_major_formatter("{x:.0e}")
+            axes.yaxis.set_minor_formatter("")
+            axes.axhline(figure.floor, color="0.5", linestyle=":", label="noise floor")
+        if len(axes.lines) > 1:
+            axes.legend(frameon=False)
+        axes.set(xlabel=figure.x_label, ylabel=figure.y_label)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(axis="y", color="0.92")
+        file = io.BytesIO()
+        canvas.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+    return file.getvalue()

@@ -1,0 +1,69 @@
+"""What an audit has to say, as plain data. The terminal and the page both draw it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from astray.stats.intervals import Estimate
+
+NOT_ASSESSED = "not assessed"
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    x_label: str
+    y_label: str
+    x: Sequence[float] | Sequence[str]
+    curves: dict[str, Sequence[Estimate | None]]
+    floor: float | None = None
+    """Given for a logarithmic axis: below it, values are noise."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    title: str
+    finding: str
+    remarks: Sequence[str]
+    """Statuses, warnings and what the finding does not mean, a short paragraph each."""
+    tables: Sequence[Table]
+    figures: Sequence[Figure]
+    details: Sequence[Table] = ()
+    """Tables for the page alone."""
+
+
+def interval(estimate: Estimate | None, style: str = ".2f") -> str:
+    """Such as "0.52 (0.41 to 0.63)"."""
+    if estimate is None:
+        return NOT_ASSESSED
+    low = "-inf" if estimate.low is None else format(estimate.low, style)
+    high = "inf" if estimate.high is None else format(estimate.high, style)
+    return f"{estimate.value:{style}} ({low} to {high})"
+
+
+def share(value: float) -> str:
+    """A percentage that never rounds to 0% or 100% unless it is."""
+    nearest = min(abs(value), abs(1 - abs(value)))
+    if nearest < 1e-12 or nearest >= 0.01:
+        return f"{value:z.0%}"
+    if nearest >= 0.0005:
+        return f"{value:.1%}"
+    return f"{100 * value:.1g}%" if abs(value) < 0.5 else ">99.9%"
+
+
+def percent(estimate: Estimate | None) -> str:
+    """Such as "52% (41% to 63%)"."""
+    if estimate is None or estimate.low is None or estimate.high is None:
+        return NOT_ASSESSED
+    return f"{share(estimate.value)} ({share(estimate.low)} to {share(estimate.high)})"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

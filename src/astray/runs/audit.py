@@ -1,0 +1,56 @@
+"""What the shared loop needs to know of an audit, and what every result has."""
+
+import typing
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from astray.base import Record
+from astray.report.summary import Summary
+from astray.runs.folder import Run, Seconds
+from astray.runs.protocol import Protocol
+
+Row = dict[str, Any]
+NOT_STORED = {"folder", "protocol"}  # of a result: a folder can be moved, and the protocol is stored once
+
+
+class Result(Record):
+    audit: str
+    folder: Path
+    model: str
+    protocol_id: str
+    seconds: Seconds
+
+
+class Meter(typing.Protocol):
+    """The half of an audit that needs a model."""
+
+    chunk_size: int
+    """Items to measure between two writes to the log."""
+
+    def prompts(self, item: Any) -> list[Row]:
+        """What will be sent for an item. Raises InputError if the model cannot take it."""
+
+    def measure(self, items: Sequence[Any], advance: Callable[[float], None]) -> list[Row]:
+        """The log rows of some items. Calls `advance` with the work done since the last call, in items."""
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The half of an audit that needs no model."""
+
+    name: str
+    methods: dict[str, int]
+    """A version for each method, raised whenever the same log would give other numbers."""
+    protocol: type[Protocol]
+    item: type[Record]
+    log_row: type[Record]
+    analyse: Callable[[Run], Any]
+    recheck: Callable[[Run], Iterator[str]]
+    """Derives again what the log's rows hold, and names what differs."""
+    tables: Callable[[Any], dict[str, list[Row]]]
+    """A result's CSV files, by name."""
+    summarise: Callable[[Any], Summary]
+    fitted: tuple[str, ...] = ()
+    """Parts of the result that come from an optimiser, and so repeat to fewer digits."""

@@ -1,0 +1,152 @@
+"""A run on disk: its files, its record of itself, and its log."""
+
+import hashlib
+import json
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+from pydantic import ValidationError
+
+from astray.base import InputError, Record, first_line
+from astray.runs import tables
+
+if TYPE_CHECKING:
+    from astray.runs.audit import Audit
+
+FORMAT = 1
+META, LOG, ITEMS, PROMPTS, REPORT = (
+    "run_meta.json",
+    "raw_log.csv",
+    "items.jsonl",
+    "prompts.jsonl",
+    "report.html",
+)
+RECORD = (ITEMS, PROMPTS, LOG)  # what was measured; the other files follow from these
+DEFAULT_PARENT = Path("astray-runs")
+
+
+class InvalidRun(InputError):
+    """A run's files are damaged or disagree with each other."""
+
+
+class Seconds(Record):
+    load: float
+    measure: float
+    """All the work between loading the model and the last log row."""
+
+
+class Meta(Record):
+    """run_meta.json. It is written before the first model call, and completed after the last."""
+
+    format: int
+    audit: str
+    protocol_id: str
+    protocol: dict[str, Any]
+    data_hash: str
+    left_out: tuple[str, ...]
+    """The ids of items that the audit could not score, and so did not measure."""
+    methods: dict[str, int]
+    libraries: dict[str, str]
+    seconds: Seconds | None = None
+    files: dict[str, str] | None = None
+    """The SHA-256 of every other file."""
+    result: dict[str, Any] | None = None
+
+    @classmethod
+    def read(cls, folder: Path) -> "Meta":
+        try:
+            fields = json.loads((folder / META).read_bytes())
+            if fields["format"] > FORMAT:
+                raise InputError(f"{folder} was written by a later astray (format {fields['format']}). Upgrade.")
+            return cls.model_validate(fields)
+        except OSError as error:
+            raise InputError(f"{folder} is not a run: cannot read its {META} ({error.strerror}).") from error
+        except (ValidationError, json.JSONDecodeError, UnicodeError, LookupError, TypeError) as error:
+            raise InvalidRun(f"{folder / META} is damaged: {first_line(error)}") from error
+
+    def write(self, folder: Path) -> None:
+        draft = folder / f"{META}.part"
+        draft.write_text(self.model_dump_json(indent=1) + "\n", "utf-8")
+        draft.replace(folder / META)
+
+
+@dataclass(frozen=True)
+class Run:
+    """All that analysis may read."""
+
+    folder: Path
+    meta: Meta
+    audit: "Audit"
+
+    @cached_property
+    def protocol(self) -> Any:
+        return self.audit.protocol.model_validate(self.meta.protocol)
+
+    @cached_property
+    def items(self) -> list[Any]:
+        return [self.audit.item.model_validate_json(line) for line in self._lines(ITEMS)]
+
+    @cached_property
+    def prompts(self) -> list[dict[str, Any]]:
+        return [json.loads(line) for line in self._lines(PROMPTS)]
+
+    def log(self) -> pl.LazyFrame:
+        return tables.scan(self.folder / LOG, tables.schema_of(self.audit.log_row))
+
+    def units(self, expected: dict[str, list[Any]], log: pl.LazyFrame) -> pl.DataFrame:
+        """`log` in the order of the product of `expected`'s values, each of which it must hold exactly once."""
+        keys, frame = list(expected), log.collect()
+        grid = pl.DataFrame({keys[0]: expected[keys[0]]})
+        for key in keys[1:]:
+            grid = grid.join(pl.DataFrame({key: expected[key]}), how="cross", maintain_order="left_right")
+        faults = {
+            "holds a row that the protocol does not declare": frame.join(grid, on=keys, how="anti"),
+            "holds a row twice": frame.filter(frame.select(keys).is_duplicated()),
+            "lacks a row": grid.join(frame, on=keys, how="anti"),
+        }
+        for fault, rows in faults.items():
+            if len(rows):
+                raise InvalidRun(f"{LOG} {fault}: {describe(rows.select(keys).row(0, named=True))}")
+        return grid.join(frame, on=keys, maintain_order="left")
+
+    def header(self) -> dict[str, Any]:
+        """The fields that every result has."""
+        shared = self.meta.model_dump(include={"audit", "protocol_id", "seconds"})
+        return shared | {"folder": self.folder, "model": self.protocol.model.name}
+
+    def _lines(self, name: str) -> list[bytes]:
+        return (self.folder / name).read_bytes().splitlines()
+
+
+def describe(unit: dict[str, Any]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in unit.items())
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def require_unused(out: str | os.PathLike[str] | None) -> None:
+    if out is not None and Path(out).exists() and (not Path(out).is_dir() or any(Path(out).iterdir())):
+        raise InputError(f"{out} already exists, and a run never overwrites. Choose another folder for --out.")
+
+
+def create(out: str | os.PathLike[str] | None, name: str) -> Path:
+    """Claim `out`, or else the first free astray-runs/NAME-1, -2, ..."""
+    stem = re.sub(r"[^\w.]+", "-", name)
+    for folder in [Path(out)] if out is not None else (DEFAULT_PARENT / f"{stem}-{n}" for n in count(1)):
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            if not any(folder.iterdir()):
+                (folder / LOG).touch(exist_ok=False)  # of two runs that race for a folder, one fails here
+                return folder
+        except OSError as error:
+            raise InputError(f"Cannot write a run to {folder}: {error.strerror}.") from error
+    raise InputError(f"{out} already exists, and a run never overwrites. Choose another folder for --out.")

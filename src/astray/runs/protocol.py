@@ -1,0 +1,94 @@
+"""What every audit's protocol has, and how one is declared in a TOML file and in options."""
+
+import inspect
+import os
+import tomllib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import tomlkit
+from pydantic import Field, ValidationError, field_validator
+
+from astray.base import InputError, Record, digest, first_line
+from astray.models.identity import ModelId
+
+
+class Protocol(Record):
+    """Everything that a result depends on, apart from the data. Runs with different ids are never pooled."""
+
+    audit: str
+    model: ModelId | None = None
+    """Filled in when the model has been loaded."""
+    seed: int = 0
+    """Keys every random draw."""
+    alpha: float = Field(default=0.05, ge=1e-6, le=0.5)
+    """Intervals miss with at most this probability."""
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _name_alone(cls, model: Any) -> Any:
+        return {"name": model} if isinstance(model, str) else model
+
+    @property
+    def id(self) -> str:
+        return protocol_id(self.model_dump(mode="json"))
+
+    @classmethod
+    def declare(cls, file: str | os.PathLike[str] | None = None, /, **settings: Any) -> Self:
+        """The defaults, overridden by a TOML file, overridden by each setting that is not None."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        try:
+            declared = tomllib.loads(Path(file).read_text("utf-8-sig")) if file else {}
+        except (OSError, ValueError, RecursionError) as error:
+            raise InputError(f"Cannot read the protocol {file}: {first_line(error)}") from error
+        try:
+            return cls.model_validate(declared | given)
+        except ValidationError as error:
+            raise InputError(_complaint(error)) from error
+
+    def changed(self, **settings: Any) -> Self:
+        return self.declare(**dict(self) | settings)
+
+    def taken_as_logged(self) -> list[str]:
+        """What `verify` cannot derive again under this protocol."""
+        return []
+
+    def toml(self) -> str:
+        """The whole protocol, as a file that `declare` reads back."""
+        complete = self.model is not None and self.model.revision is not None
+        return (f"# protocol {self.id}\n" if complete else "") + tomlkit.dumps(
+            self.model_dump(mode="json", exclude_none=True)
+        )
+
+
+def protocol_id(fields: dict[str, Any]) -> str:
+    return digest(fields)[:16]
+
+
+def function_id(function: Callable[..., Any]) -> str:
+    """A name for the user's function that changes with its code and with the plain values that it holds."""
+    body = getattr(function, "func", function)  # functools.partial
+    body = body if inspect.isroutine(body) else type(body)
+    try:
+        code = inspect.getsource(body)
+    except (OSError, TypeError):  # typed at a prompt
+        compiled = getattr(body, "__code__", None)
+        code = repr(compiled and (compiled.co_code, compiled.co_names, _plain(compiled.co_consts)))
+    held = [cell.cell_contents for cell in getattr(body, "__closure__", None) or ()]
+    held += [*(getattr(body, "__defaults__", None) or ()), *getattr(function, "args", ())]
+    held += [*getattr(function, "keywords", {}).values(), *getattr(function, "__dict__", {}).values()]
+    return f"{body.__qualname__}@{digest([code, _plain(held)])[:12]}"
+
+
+def _plain(values: Iterable[Any]) -> list[Any]:
+    return [value for value in values if isinstance(value, str | int | float)]
+
+
+def _complaint(error: ValidationError) -> str:
+    problem = max(error.errors(), key=lambda problem: problem["type"] in ("value_error", "extra_forbidden"))
+    name = ".".join(str(part) for part in problem["loc"] if str(part).islower() and "[" not in str(part))
+    if problem["type"] == "extra_forbidden":
+        return f"There is no setting {name!r}. `astray protocol` lists them all."
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return f"{name} is {problem['input']!r:.80}: {reason}." if name else f"{reason}."
