@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from os.path import commonprefix
 from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from astray.base import RunError
-from astray.models.interface import Indices, Model, Rollouts, Tokens, begin, extend
+from astray.models.interface import Force, Indices, Model, Rollouts, Tokens, begin, extend, finite_logits
 from astray.models.sampling import draw, tempered
 
 HEAD_ROWS = 128  # logits are made and used in pieces that stay in the processor's cache
@@ -23,19 +21,6 @@ class Sample(NamedTuple):
     uniforms: Sequence[float]
 
 
-class Force(NamedTuple):
-    """Score a given continuation."""
-
-    prompt: Tokens
-    tokens: Tokens
-
-    @classmethod
-    def between(cls, prompt: Tokens, whole: Tokens) -> "Force":
-        """From the tokens of a prompt and of prompt and answer together. A token that spans both is scored."""
-        shared = min(len(commonprefix([prompt, whole])), len(whole) - 1)
-        return cls(whole[:shared], whole[shared:])
-
-
 class Step(NamedTuple):
     """One token and the prediction that it came from. Logits are raw: before temperature."""
 
@@ -43,6 +28,8 @@ class Step(NamedTuple):
     logit: float
     log_total: float
     """log Σ exp(logit) over the whole vocabulary."""
+    log_weight: float
+    """log Σ P(v)^(1/T): what sampling at temperature T divides by. 0 for greedy decoding."""
     top_tokens: NDArray[np.int64]
     top_logits: NDArray[np.float32]
 
@@ -62,6 +49,10 @@ class Reply:
     def log_probability(self) -> float:
         return sum(step.logit - step.log_total for step in self.steps)
 
+    @property
+    def log_weight(self) -> float:
+        return sum(step.log_weight for step in self.steps)
+
 
 @dataclass(frozen=True)
 class Decoder:
@@ -71,6 +62,8 @@ class Decoder:
     temperature: float = 0.0
     top: int = 2
     is_complete: Callable[[str], bool] = lambda text: False
+    end_tokens: frozenset[int] | None = None
+    """The model's own, unless given."""
 
     def replies(self, requests: Sequence[Sample | Force]) -> Iterator[Reply]:
         """A reply to each request, in order. Requests with one prompt share it best when they are adjacent."""
@@ -99,7 +92,7 @@ class Decoder:
 
     def _read(self, prompt: Tokens, reply: Reply, texts: dict[tuple[Tokens, Tokens], str]) -> None:
         tokenizer, tokens = self.model.tokenizer, reply.tokens
-        at_end = tokens[-1] in tokenizer.end_tokens
+        at_end = tokens[-1] in (tokenizer.end_tokens if self.end_tokens is None else self.end_tokens)
         key = prompt, tokens[:-1] if at_end else tokens
         if key not in texts:
             texts[key] = tokenizer.continuation(*key)
@@ -112,18 +105,25 @@ class Decoder:
         uniforms = np.array([r.uniforms[at] if isinstance(r, Sample) else 0.5 for r in requests])
         found: dict[int, Step] = {}
         for piece in np.array_split(np.arange(rows.max() + 1), rows.max() // HEAD_ROWS + 1):
-            logits = rollouts.logits(piece)
-            if not torch.isfinite(logits.sum()):
-                raise RunError(f"{self.model.identity.name} gave a logit that is not finite. Try float32.")
+            logits = finite_logits(rollouts, piece)
             jobs = np.flatnonzero((piece[0] <= rows) & (rows <= piece[-1]))
             local = rows[jobs] - piece[0]
             top_logits, top_tokens = (part.numpy(force=True) for part in logits.topk(min(self.top, logits.shape[1])))
-            log_total = (top_logits[:, 0] - logits.log_softmax(1).amax(1).numpy(force=True).astype(float)).tolist()
+            log_top = _log_largest(logits.softmax(1))
             if self.temperature:
-                tokens = draw(tempered(logits, self.temperature), local, uniforms[jobs])
+                probabilities = tempered(logits, self.temperature)
+                tokens = draw(probabilities, local, uniforms[jobs])
+                log_weight = (log_top / self.temperature - _log_largest(probabilities)).tolist()
             else:
-                tokens = top_tokens[local, 0]
+                tokens, log_weight = top_tokens[local, 0], [0.0] * len(piece)
+            log_total = (top_logits[:, 0] - log_top).tolist()
             tokens = np.where(forced[jobs] < 0, tokens, forced[jobs])
-            for job, row, token, logit in zip(jobs, local, tokens.tolist(), logits[local, tokens].tolist(), strict=True):
-                found[job] = Step(token, logit, log_total[row], top_tokens[row], top_logits[row])
+            for job, row, token, logit in zip(
+                jobs, local, tokens.tolist(), logits[local, tokens].tolist(), strict=True
+            ):
+                found[job] = Step(token, logit, log_total[row], log_weight[row], top_tokens[row], top_logits[row])
         return [found[job] for job in range(len(requests))]
+
+
+def _log_largest(probabilities: torch.Tensor) -> NDArray[np.float64]:
+    return np.log(probabilities.amax(1).numpy(force=True), dtype=np.float64)

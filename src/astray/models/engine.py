@@ -27,7 +27,8 @@ class Engine:
     def __init__(self, module: Any, tokenizer: Tokenizer, identity: ModelId, *, pack: bool = True) -> None:
         self.tokenizer, self.identity = tokenizer, identity
         config = module.config.get_text_config()
-        self.context_window: int | None = getattr(config, "max_position_embeddings", None)
+        windows = (getattr(config, name, None) for name in ("max_position_embeddings", "n_positions"))
+        self.context_window: int | None = next(filter(None, windows), None)
         self.memory = _memory_for_batches(module)
         """Bytes that one batch's cache may take."""
         self.most_rows = 1024 if module.device.type == "cpu" else 8192
@@ -37,14 +38,15 @@ class Engine:
         self._module = module.eval()
         if module.dtype != torch.float32:
             module.set_output_embeddings(tuning.Float32Head(module.get_output_embeddings()))
-        trial = torch.tensor([[*TRIAL_PROMPT, *tail] for tail in TRIAL_TAILS], device=module.device)
+        trial = _trial(module)
         expected, head_is_last = _uncached(module, trial)
         if pack and tuning.gains_from_packing(module):
             tuning.pack(module, trial)
         self._body = tuning.twin(module.base_model)
         self._body.config._attn_implementation = ATTENTION
 
-        self.reach = _reach(config) if head_is_last and module._supports_attention_backend else 0
+        replaceable = module._supports_attention_backend and not module.config.is_encoder_decoder
+        self.reach = _reach(config) if head_is_last and replaceable else 0
         """The longest sequence that the shared cache serves."""
         if self.reach and self._fault(lambda: self._shared([TRIAL_PROMPT], *TRIAL_TAILS.shape), expected):
             self.reach = 0
@@ -94,11 +96,19 @@ class Engine:
         return None if error <= tolerance * spread + 1e-5 else f"its cache moves the logits by {error:.2g}"
 
 
-def _uncached(module: Any, tokens: Tensor) -> tuple[Tensor, bool]:
+def _trial(module: Any) -> dict[str, Tensor]:
+    inputs = {"input_ids": [[*TRIAL_PROMPT, *tail] for tail in TRIAL_TAILS]}
+    if module.config.is_encoder_decoder:
+        replies = [[module.config.decoder_start_token_id, *tail] for tail in TRIAL_TAILS]
+        inputs = {"input_ids": [[*TRIAL_PROMPT]] * len(replies), "decoder_input_ids": replies}
+    return {name: torch.tensor(tokens, device=module.device) for name, tokens in inputs.items()}
+
+
+def _uncached(module: Any, inputs: dict[str, Tensor]) -> tuple[Tensor, bool]:
     """The stock model's last logits, and whether they are its head's own: not capped or scaled after it."""
     from_head = []
     with module.get_output_embeddings().register_forward_hook(lambda *call: from_head.append(call[-1].clone())):
-        logits = module(tokens, use_cache=False).logits
+        logits = module(**inputs, use_cache=False).logits
     return logits[:, -1].float(), bool(from_head) and torch.equal(from_head[-1], logits)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from astray.base import InputError
-from astray.models.identity import ModelId
+from astray.base import InputError, RunError
+from astray.models.identity import ModelId, Style
 
 Tokens = tuple[int, ...]
 Indices = NDArray[np.intp]
@@ -21,15 +21,31 @@ class Encoded(NamedTuple):
     tokens: Tokens
 
 
+class Force(NamedTuple):
+    """A continuation to score."""
+
+    prompt: Tokens
+    tokens: Tokens
+
+
 class Tokenizer(Protocol):
-    is_chat: bool
+    style: Style
     end_tokens: frozenset[int]
 
     def encode(self, text: str) -> Encoded:
         """Plain text for the model to continue."""
 
-    def frame(self, message: str, cue: str) -> Encoded:
+    def frame(self, message: str, cue: str, *, think: bool = False) -> Encoded:
         """A user's message in the model's own format, and the opening of the reply."""
+
+    def append(self, prompt: Encoded, text: str) -> Encoded:
+        """A causal model's prompt with more text after it."""
+
+    def force(self, prompt: Encoded, texts: Sequence[str]) -> list[Force]:
+        """Each text as a continuation, all from one prompt. A token that spans both belongs to the text."""
+
+    def spans(self, text: str) -> Sequence[tuple[int, int]]:
+        """Where each token of a text starts and ends."""
 
     def continuation(self, context: Tokens, tokens: Tokens) -> str:
         """The text that `tokens` add to `context`."""
@@ -78,6 +94,13 @@ def extend(rollouts: Rollouts, rows: Indices, tokens: Indices) -> Indices:
     pairs, merged = np.unique(rows << 32 | tokens, return_inverse=True)
     rollouts.advance(pairs >> 32, pairs & 0xFFFFFFFF)
     return merged.reshape(rows.shape)
+
+
+def finite_logits(rollouts: Rollouts, rows: Indices) -> Tensor:
+    logits = rollouts.logits(rows)
+    if not logits.amax(1).isfinite().all():  # a NaN anywhere in a row shows in its maximum
+        raise RunError("The model gave a logit that is not finite. In half precision, try --dtype float32.")
+    return logits
 
 
 def require_room(model: Model, what: str, prompt: Tokens, steps: int) -> None:

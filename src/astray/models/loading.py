@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any, cast, get_args
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+    PreTrainedModel,
+)
 from transformers.utils import logging
 from transformers.utils.hub import cached_file
 
@@ -26,7 +32,7 @@ def load_model(model: Any, tokenizer: Any = None, device: str | None = None, dty
     if dtype not in (None, *get_args(Precision)):
         raise InputError(f"dtype is {dtype!r}; choose one of {', '.join(get_args(Precision))}.")
     if isinstance(model, str | os.PathLike):
-        return _from_name(os.fspath(model), tokenizer, _device(device), dtype or "float32")
+        return _from_name(os.fspath(model), tokenizer, pick_device(device), dtype or "float32")
     if isinstance(model, PreTrainedModel):
         return _from_module(model, tokenizer, device, dtype)
     if isinstance(model, Model):
@@ -36,40 +42,54 @@ def load_model(model: Any, tokenizer: Any = None, device: str | None = None, dty
 
 def _from_name(name: str, tokenizer: Any, device: torch.device, dtype: str) -> Engine:
     with _loading(f"the model {name!r}"):
-        folder = Path(str(cached_file(name, "config.json"))).parent
-        module, found = AutoModelForCausalLM.from_pretrained(
-            name, dtype=getattr(torch, dtype), trust_remote_code=False, output_loading_info=True
-        )
-    if found["missing_keys"]:  # transformers fills these with random numbers
-        raise InputError(f"{name} is not a whole causal language model: it lacks {min(found['missing_keys'])}.")
-    revision = _weights_hash(module) if Path(name).is_dir() else folder.name
+        two_part = AutoConfig.from_pretrained(name, trust_remote_code=False).is_encoder_decoder
+    module, revision = load_module(AutoModelForSeq2SeqLM if two_part else AutoModelForCausalLM, name, dtype)
     return _engine(module.to(device), tokenizer, name, revision, pack=True)
 
 
+def load_module(kind: Any, name: str, dtype: str = "float32") -> tuple[Any, str]:
+    """A pretrained module and its revision."""
+    with _loading(f"the model {name!r}"):
+        snapshot = Path(str(cached_file(name, "config.json"))).parent
+        module, found = kind.from_pretrained(
+            name, dtype=getattr(torch, dtype), trust_remote_code=False, output_loading_info=True
+        )
+    if found["missing_keys"]:  # transformers fills these with random numbers
+        raise InputError(f"{name} is not a whole {type(module).__name__}: it lacks {min(found['missing_keys'])}.")
+    return module, _weights_hash(module) if Path(name).is_dir() else snapshot.name
+
+
+def load_tokenizer(name: str) -> Any:
+    with _loading(f"the tokenizer of {name!r}"):
+        return AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+
+
 def _from_module(module: Any, tokenizer: Any, device: str | None, dtype: str | None) -> Engine:
-    moved = device is not None and _device(device).type != module.device.type
+    moved = device is not None and pick_device(device).type != module.device.type
     if moved or dtype not in (None, _precision(module)):
         raise InputError(
             f"The loaded model is {_precision(module)} on {module.device}, and is used as it is. "
             "Convert it first, or leave out dtype and device."
         )
-    name, small = module.name_or_path or type(module).__name__, module.get_memory_footprint() <= MOST_BYTES_TO_COPY
+    name, small = (
+        module.name_or_path or type(module).__name__,
+        module.get_memory_footprint() <= MOST_BYTES_TO_COPY,
+    )
     if tokenizer is None and not module.name_or_path:
         raise InputError("The model was not loaded by name, so pass its tokenizer too: tokenizer=...")
     return _engine(tuning.twin(module), tokenizer, name, _weights_hash(module), pack=small)
 
 
 def _engine(module: Any, tokenizer: Any, name: str, revision: str, *, pack: bool) -> Engine:
-    if module.config.is_encoder_decoder or module.get_output_embeddings() is None:
-        raise InputError(f"{name} is not a causal language model.")
+    if module.get_output_embeddings() is None:
+        raise InputError(f"{name} has no language-model head. Load it with AutoModelForCausalLM.")
     if _precision(module) not in get_args(Precision):
         raise InputError(f"{name} is in {_precision(module)}; convert it to one of {', '.join(get_args(Precision))}.")
     if tokenizer is None:
-        with _loading(f"the tokenizer of {name!r}"):
-            tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        tokenizer = load_tokenizer(name)
     if not tokenizer("a", add_special_tokens=False)["input_ids"]:
         raise InputError(f"{name} has no tokenizer files. Save the tokenizer beside the weights.")
-    text = HubTokenizer(tokenizer, getattr(module.config.get_text_config(), "eos_token_id", None))
+    text = HubTokenizer(tokenizer, module.config)
     precision = cast(Precision, _precision(module))
     identity = ModelId(name=name, revision=revision, tokenizer=text.fingerprint(), dtype=precision)
     return Engine(module, text, identity, pack=pack)
@@ -93,7 +113,7 @@ def _loading(what: str) -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def _device(name: str | None) -> torch.device:
+def pick_device(name: str | None) -> torch.device:
     if name in (None, "auto"):
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:

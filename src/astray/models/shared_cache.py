@@ -36,7 +36,9 @@ def _attention(
     **options: Any,
 ) -> tuple[Tensor, None]:
     plain = {"dropout", "position_ids", "use_cache", "sliding_window"}  # windows: see `Engine.reach`
-    if attention_mask is not None or any(v is not None and v is not False for k, v in options.items() if k not in plain):
+    if attention_mask is not None or any(
+        v is not None and v is not False for k, v in options.items() if k not in plain
+    ):
         raise NotImplementedError("this attention is more than a causal softmax")
     query, key, value = (part[0].transpose(0, 1) for part in (query, key, value))
     return attend(next(layers), query * (scaling or query.shape[-1] ** -0.5), key, value)[None], None
@@ -121,9 +123,7 @@ def _similar_lengths(lengths: Indices, most_tokens: int) -> Iterator[Indices]:
 class SharedRollouts:
     """`Rollouts` over shared prompts. Only the tokens after the prompt, its tail, are a row's own."""
 
-    def __init__(
-        self, body: nn.Module, head: nn.Module, prompts: Sequence[Tokens], rows: int, steps: int
-    ) -> None:
+    def __init__(self, body: nn.Module, head: nn.Module, prompts: Sequence[Tokens], rows: int, steps: int) -> None:
         self._body, self._head, self._room = body, head, (rows, steps)
         self._device = next(body.parameters()).device
         self._lengths = np.array([len(prompt) for prompt in prompts])

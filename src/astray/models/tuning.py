@@ -49,17 +49,16 @@ def gains_from_packing(module: Any) -> bool:
     return on_x86 and module.device.type == "cpu" and module.dtype == torch.float32
 
 
-def pack(module: nn.Module, sample: Tensor) -> None:
+def pack(module: nn.Module, sample: dict[str, Tensor]) -> None:
     """Swap layers in place, one by one, so that a weight that nobody else holds is freed at once.
 
     Only layers that `sample` passes through are swapped: some models use a layer just to hold a weight.
     """
     called: set[str] = set()
     hooks = [
-        layer.register_forward_hook(lambda *_, name=name: called.add(name))
-        for name, layer in module.named_modules()
+        layer.register_forward_hook(lambda *_, name=name: called.add(name)) for name, layer in module.named_modules()
     ]
-    module(sample, use_cache=False)
+    module(**sample, use_cache=False)
     for hook in hooks:
         hook.remove()
     for name in sorted(called):
