@@ -1,0 +1,34 @@
+"""The Jensen-Shannon divergence, accurate from ln 2 down to rounding."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from astray.models.sampling import tempered
+from astray.stats.intervals import Floats
+
+FLOAT32_SUFFICES = 1e-6  # below this, the rounding of float32 probabilities would cost more than 1e-3 of D
+
+
+def divergences(logits: Tensor, probabilities: Tensor, temperature: float) -> Floats:
+    """JS between the first arm and each other, [paths, arms - 1], from [paths, arms, vocabulary] inputs."""
+    found = _jensen_shannon(probabilities[:, :1], probabilities[:, 1:])
+    for path in np.flatnonzero((found < FLOAT32_SUFFICES).any(1)):
+        arms = np.flatnonzero(found[path] < FLOAT32_SUFFICES)
+        exact = tempered(logits[path, [0, *(arms + 1)]].double(), temperature)
+        found[path, arms] = _jensen_shannon(exact[:1], exact[1:])
+    return found.clip(0, math.log(2))
+
+
+def _jensen_shannon(p: Tensor, q: Tensor) -> Floats:
+    """½ Σ p·log1p(x) + q·log1p(-x), where x = (p - q)/(p + q).
+
+    Each token's term is m·φ(x) ≥ 0, so nothing cancels across tokens as it does in the textbook form.
+    """
+    limits = torch.finfo(p.dtype)
+    total = (p + q).clamp_(min=limits.tiny)
+    x = (p - q).div_(total).clamp_(limits.eps - 1, 1 - limits.eps)
+    terms = torch.log1p(x, out=total).mul_(p).addcmul_(q, x.neg_().log1p_())
+    return terms.sum(-1).numpy(force=True).astype(float) / 2

@@ -1,0 +1,37 @@
+"""What a persistence audit declares before it runs."""
+
+import math
+from typing import Literal
+
+from pydantic import Field
+
+from astray.runs.protocol import Protocol
+
+
+class PersistenceProtocol(Protocol):
+    audit: Literal["persistence"] = "persistence"
+    steps: int = Field(default=32, ge=2, le=4096)
+    """Tokens after the onset: N."""
+    siblings: int = Field(default=16, ge=1, le=4096)
+    """Paths for each prompt and seed: M."""
+    seeds: int = Field(default=1, ge=1, le=100)
+    temperature: float = Field(default=1.0, ge=0.01, le=100)
+    onset: Literal["token", "embedding"] = "token"
+    nudge: float = Field(default=0.1, ge=0, le=100)
+    """The embedding onset's size, relative to the embedding's norm: ε. 0 is the placebo."""
+    coupling: Literal["maximal", "independent"] = "maximal"
+    margin: float = Field(default=math.log(2), gt=0)
+    """A change of log divergence within ± this is neutral."""
+    saturation: float = Field(default=math.log(2) / 4, gt=0)
+    """Early divergence above this has little room to grow, so it cannot be called neutral."""
+    clear_onset: float = Field(default=100, ge=1)
+    """An onset is clear where its divergence is this many times the noise floor."""
+    floor_quantile: float = Field(default=0.99, ge=0.5, le=1)
+    least_floor: float = Field(default=1e-15, gt=0)
+    """About the divergence that rounding logits to float32 leaves, even where two computations agree."""
+
+    @property
+    def arms(self) -> tuple[str, ...]:
+        """Independent draws part even equal arms, so that coupling gets an unperturbed control."""
+        control = ("control",) if self.coupling == "independent" else ()
+        return ("baseline", "closed+", "closed-", "open+", "open-", *control)
