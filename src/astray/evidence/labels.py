@@ -95,9 +95,7 @@ _DENIED = re.compile(
     r"|(?<!\S)(?:no|non|kein\w*|without|except|unlike|than|instead of|anything but|statt|ausser|非) @"
     r"|@ (?:(?:is|was|are|were|ist|war) (?:not|nicht|wrong|incorrect|falsch)|不是|ではない|では ない)(?!\S)"
 )
-_EITHER = re.compile(
-    rf"(?<!\S)(?:{_OR}|/) (?:[^\s,.]+ )?@|@ (?:, )?(?:{_OR}|/) (?!(?:so|more|less|earlier|later)\b)"
-)
+_EITHER = re.compile(rf"(?<!\S)(?:{_OR}|/) (?:[^\s,.]+ )?@|@ (?:, )?(?:{_OR}|/) (?!(?:so|more|less|earlier|later)\b)")
 _LISTED = re.compile(  # two items need an "and": with a comma alone they may be "Paris, France"
     rf"^both (?:@ and|{_ITEM} and @)"
     rf"|^(?:{_ITEM} , )*@ (?:, {_ITEM} )*(?:, )?(?:{_AND}) {_ITEM}(?: \.)?$"
@@ -107,9 +105,7 @@ _LISTED = re.compile(  # two items need an "and": with a comma alone they may be
 _BOUND = re.compile(  # a number as the end of a range or list, which is not that number
     rf"(?<!\S)(?:{_NUMBER} {_RANGE}|before|after) @|@(?: [%$€£¥°年])? {_RANGE} {_NUMBER}"
 )
-_GLUE = MARKS | set(
-    f"{_OR}|{_AND}|in|at|on|by|from|to|about|is|was|are|were|it|he|she|they|im|am|ist|是|在".split("|")
-)
+_GLUE = MARKS | set(f"{_OR}|{_AND}|in|at|on|by|from|to|about|is|was|are|were|it|he|she|they|im|am|ist|是|在".split("|"))
 
 _OPENING_WORDS = 8
 """Words beside the alias from which the evidence's opening, word for word, is a copy and no answer."""
@@ -256,16 +252,12 @@ def _picks(answer: str, options: dict[str, str]) -> tuple[set[str], bool]:
 
 # Refusals
 
-_SOURCE = (
-    r"(?:(?:the|this) )?(?:(?:given|provided) )?(?:passages?|text|context|evidence|document|information)"
-)
+_SOURCE = r"(?:(?:the|this) )?(?:(?:given|provided) )?(?:passages?|text|context|evidence|document|information)"
 _STATED = (
     "known|stated|specified|mentioned|given|provided|available|found|clear|sure|certain|applicable|"
     "answerable|indicated|determined|answered|listed|included|present|said"
 )
-_ENDS = (
-    r"(?=$|\s*[,.;:!(—\"]| -| (?:in|from|by|based|as|because|since|according|given|to|here|wh\w+|how|if)\b)"
-)
+_ENDS = r"(?=$|\s*[,.;:!(—\"]| -| (?:in|from|by|based|as|because|since|according|given|to|here|wh\w+|how|if)\b)"
 _LACKING = "(?:there is |i have )?(?:no|not enough|insufficient)"
 _PREAMBLE = (
     rf"(?:(?:i'm |i am )?sorry|unfortunately|(?:based on|according to) {_SOURCE}|leider|抱歉|对不起)?\W*"

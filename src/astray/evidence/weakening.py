@@ -3,18 +3,18 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, chain, cycle, islice, pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import regex
 from icu4py.breakers import SentenceBreaker, WordBreaker
 
 from astray.base import InputError
 from astray.evidence.labels import is_yes_no
+from astray.evidence.protocol import Unit
 from astray.evidence.words import UNSPACED, contains, is_german
 from astray.inputs.items import Question
 from astray.stats.keyed import permutation, uniforms
 
-Unit = Literal["words", "tokens", "sentences", "passages", "keep-start", "keep-end"]
 TokenSpans = Callable[[str], Sequence[tuple[int, int]]]
 
 MASK = "_"
@@ -64,6 +64,14 @@ def survived(question: Question, evidence: str) -> bool | None:
     if question.choices or not _holds_gold(question, BLANK_LINE.join(question.passages)):
         return None
     return _holds_gold(question, evidence)
+
+
+def sentences(text: str) -> list[str]:
+    return [piece.text for piece in _split([text], "sentences", None)]
+
+
+def word_count(text: str) -> int:
+    return len(_split([text], "words", None))
 
 
 def _holds_gold(question: Question, text: str) -> bool:

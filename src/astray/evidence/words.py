@@ -91,9 +91,7 @@ def fold(text: str) -> str:
     return " ".join(_plain(text).casefold().split())
 
 
-_ENGLISH = frozenset(
-    re.findall(r"\w+", "the of and is are did does do to for by what which who when where how")
-)
+_ENGLISH = frozenset(re.findall(r"\w+", "the of and is are did does do to for by what which who when where how"))
 _GERMAN = frozenset(
     re.findall(
         r"\w+",

@@ -1,0 +1,83 @@
+"""The three ways to label an answer: by its words, by an entailment model, or by the user's function."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, get_args
+
+import numpy as np
+
+from astray.base import InputError
+from astray.evidence import labels
+from astray.evidence.labels import Label, Outcome
+from astray.evidence.protocol import FUNCTION, EvidenceProtocol
+from astray.evidence.weakening import sentences
+from astray.inputs.items import Question
+from astray.runs.protocol import function_id
+
+if TYPE_CHECKING:
+    from astray.models.entailment import Entailment
+
+Labeller = Callable[[str, Question, str], Label]
+UserLabeller = Callable[[str, Question, str], bool | str]
+"""(answer, question, evidence shown) -> whether it is correct, or the name of an outcome."""
+
+DEFAULT_JUDGE = "facebook/bart-large-mnli"
+
+
+def choose(protocol: EvidenceProtocol, function: UserLabeller | None, device: str | None) -> tuple[str, Labeller]:
+    """The labeller, and its full name for the protocol."""
+    kind, _, name = protocol.labeller.partition(":")
+    if function is not None:
+        return FUNCTION + function_id(function), _by_function(function)
+    if kind == "function":
+        raise InputError(f"The protocol's labeller is {protocol.labeller}. Pass it from Python as labeller=.")
+    if kind == "entailment" or protocol.long_answers:
+        from astray.models.entailment import Entailment
+
+        name = name.partition("@")[0] or DEFAULT_JUDGE
+        judge = Entailment(name, device)
+        full, labeller = f"entailment:{name}@{judge.revision}", _by_entailment(judge)
+    else:
+        full, labeller = f"words:{labels.VERSION}", labels.label
+    if protocol.labeller not in ("auto", kind, full, full.partition("@")[0]):
+        raise InputError(f"The protocol declares the labeller {protocol.labeller}, but here it is {full}.")
+    return full, labeller
+
+
+def _by_function(function: UserLabeller) -> Labeller:
+    def label(answer: str, question: Question, evidence: str) -> Label:
+        verdict: Any = function(answer, question, evidence)
+        if isinstance(verdict, bool | np.bool_):
+            verdict = "correct" if verdict else labels.wrong_outcome(answer, evidence)
+        if verdict not in get_args(Outcome):
+            raise InputError(
+                f"The labeller returned {verdict!r:.60}; it must give a bool or one of {get_args(Outcome)}."
+            )
+        # The words' own bounds stay beside the user's verdict, so that the two can be compared.
+        _, strict, lenient = labels.label(answer, question, evidence)
+        return Label(verdict, strict and verdict == "correct", lenient or verdict == "correct")
+
+    return label
+
+
+def _by_entailment(judge: "Entailment") -> Labeller:
+    """Correct: the answer entails half of the gold's sentences or more. Strict: all. Lenient: any, or the reverse."""
+
+    @lru_cache(maxsize=1024)
+    def compare(question: str, answer: str, gold: str) -> tuple[bool, bool, bool]:
+        pairs = [*((answer, claim) for claim in sentences(gold)), (gold, answer)]
+        # The question gives a phrase, or a sentence that starts with "It", something to be about.
+        *claims, reverse = (
+            np.array(judge.probabilities([(f"{question} {a}", f"{question} {b}") for a, b in pairs])) > 0.5
+        )
+        return bool(np.mean(claims) >= 0.5), all(claims), bool(any(claims) or reverse)
+
+    def label(answer: str, question: Question, evidence: str) -> Label:
+        by_words = labels.label(answer, question, evidence)
+        if question.choices or not question.answers or by_words.strict or by_words.outcome in ("abstained", "invalid"):
+            return by_words
+        verdicts = [compare(question.question, answer, gold) for gold in question.answers]
+        right, strict, lenient = map(any, zip(*verdicts, strict=True))
+        return Label("correct" if right else labels.wrong_outcome(answer, evidence), strict, lenient)
+
+    return label

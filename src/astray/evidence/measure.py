@@ -1,0 +1,192 @@
+"""Questions in, log rows out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from astray.evidence import log
+from astray.evidence.labellers import Labeller
+from astray.evidence.prompting import Case, Prompter, gold, spellings
+from astray.evidence.protocol import EvidenceProtocol
+from astray.evidence.templates import THINK, THOUGHT
+from astray.inputs.items import Question
+from astray.models.decoding import Decoder, Reply, Sample, Step
+from astray.models.interface import Encoded, Force, Model
+from astray.runs.audit import Row
+from astray.runs.tables import shortest
+from astray.stats import keyed
+
+RUNS_A_CHUNK = 2000
+
+
+class Asking(NamedTuple):
+    """The runs of a case that start from one prompt: all of them, unless each has thought for itself first."""
+
+    case: Case
+    seeds: Sequence[int]
+    prompt: Encoded | None
+    """None where the think block was never closed."""
+    thought: str | None = None
+
+
+class EvidenceMeter:
+    def __init__(self, model: Model, protocol: EvidenceProtocol, prompter: Prompter, labeller: Labeller) -> None:
+        self._protocol, self._prompter, self._labeller = protocol, prompter, labeller
+        self._tokenizer, self._read = model.tokenizer, protocol.wording.read
+        self._decoder = Decoder(model, protocol.temperature, protocol.top_logprobs, lambda t: self._read(t).complete)
+        self._runs_an_item = protocol.seeds * len(protocol.levels)
+        self.chunk_size = max(1, RUNS_A_CHUNK // self._runs_an_item)
+
+    def prompts(self, item: Question) -> list[Row]:
+        return [
+            {"item": item.id, "L": case.level, "evidence": case.evidence, "prompt": case.prompt.text}
+            | ({"variants": [variant.text for variant in case.variants]} if case.variants else {})
+            for case in self._prompter.cases(item)
+        ]
+
+    def measure(self, items: Sequence[Question], advance: Callable[[float], None]) -> list[Row]:
+        cases = [case for item in items for case in self._prompter.cases(item)]
+        if self._protocol.think_tokens:
+            askings = list(self._think(cases))
+        else:
+            askings = [Asking(case, range(self._protocol.seeds), case.prompt) for case in cases]
+        requests = [self._requests(asking) for asking in askings]
+        replies = self._decoder.replies([request for some in requests for request in some])
+        gold_tokens: dict[str, list[int]] = {}
+        rows: list[Row] = []
+        for asking, some in zip(askings, requests, strict=True):
+            question = asking.case.question
+            if asking.prompt and question.id not in gold_tokens:
+                gold_tokens[question.id] = self._prompter.gold_tokens(asking.prompt, question)
+            rows += self._rows(asking, list(islice(replies, len(some))), gold_tokens.get(question.id, []))
+            advance(len(asking.seeds) / self._runs_an_item)
+        return rows
+
+    def _think(self, cases: list[Case]) -> Iterator[Asking]:
+        """Let the model think, then put the cue after its think block. A model that opens none is cued at once."""
+        runs = [(case, seed) for case in cases for seed in range(self._protocol.seeds)]
+        opened = cases[0].prompt.text.rstrip().endswith(THINK)  # some chat templates open the block themselves
+
+        def thinks(text: str) -> bool:
+            return opened or THINK.startswith(text.lstrip()[: len(THINK)])
+
+        decoder = replace(self._decoder, top=2, is_complete=lambda text: THOUGHT in text or not thinks(text))
+        requests = [
+            Sample(c.prompt.tokens, self._uniforms(c, s, self._protocol.think_tokens, "thought")) for c, s in runs
+        ]
+        for (case, seed), reply in zip(runs, decoder.replies(requests), strict=True):
+            prompt, thought, cue = case.prompt, reply.texts[-1], self._protocol.wording.cue.rstrip(" ")
+            if THOUGHT in thought:
+                prompt, cue = Encoded(prompt.text + thought, prompt.tokens + reply.tokens), "\n\n" + cue
+            elif thinks(thought):
+                yield Asking(case, [seed], None, thought)
+                continue
+            yield Asking(case, [seed], self._tokenizer.append(prompt, cue), thought if THOUGHT in thought else None)
+
+    def _requests(self, asking: Asking) -> list[Sample | Force]:
+        """The gold answer, then the samples or the options, then one step after each variant of the template."""
+        case, prompt = asking.case, asking.prompt
+        if prompt is None:
+            return []
+        requests: list[Sample | Force] = [*self._prompter.forced(prompt, [gold(case.question)])]
+        if case.question.choices:
+            forms = [form for name in log.options(case.question, self._protocol) for form in spellings(name)]
+            requests += [Sample(prompt.tokens, [0.5]), *self._prompter.forced(prompt, forms)]
+        else:
+            length = self._protocol.max_tokens or 0
+            requests += [Sample(prompt.tokens, self._uniforms(case, seed, length, "answer")) for seed in asking.seeds]
+        return requests + [Sample(variant.tokens, [0.5]) for variant in case.variants]
+
+    def _rows(self, asking: Asking, replies: list[Reply], gold_tokens: list[int]) -> Iterator[Row]:
+        case = asking.case
+        shared = {"item": case.question.id, "L": case.level, "kept": case.kept, "gold_tokens": gold_tokens}
+        runs: list[Row] = [{"reply": "", "cut_off": True}]
+        if replies:
+            right, *answers = replies[: len(replies) - len(case.variants)]
+            shared |= {"gold_energy": -right.log_probability, "gold_margin": min(map(_margin, right.steps))}
+            if case.variants:
+                tokens, logits, tails = _tops([reply.steps[0] for reply in replies[-len(case.variants) :]])
+                shared |= {"variant_tokens": tokens, "variant_logits": logits, "variant_tail_mass": tails}
+            runs = self._chosen(asking, answers) if case.question.choices else self._sampled(answers)
+        labels = cache(lambda reply: log.labelled(reply, case.question, case.evidence, self._protocol, self._labeller))
+        for seed, run in zip(asking.seeds, runs, strict=True):
+            yield shared | run | labels(run["reply"]) | {"seed": seed, "thought": asking.thought}
+
+    def _sampled(self, replies: list[Reply]) -> list[Row]:
+        distinct = {reply.tokens: reply for reply in replies}
+        rows = {tokens: self._sample(reply) for tokens, reply in distinct.items()}
+        return [rows[reply.tokens] for reply in replies]
+
+    def _sample(self, reply: Reply) -> Row:
+        answer = self._read(reply.texts[-1])
+        row = {
+            "reply": reply.texts[-1],
+            "tokens": reply.tokens,
+            "cut_off": reply.ended == "limit",
+            "energy": -reply.log_probability,
+            "log_weight": reply.log_weight,
+        }
+        # The answer's own tokens: not a lone space or a think block before it, nor what ends it.
+        ends = [len(text) for text in reply.texts]
+        starts = [0, *(len(text.rstrip("\ufffd")) for text in reply.texts)]
+        steps = [
+            at for at, end in enumerate(ends) if end > answer.start and starts[at] < answer.start + len(answer.text)
+        ]
+        steps = steps[:1] if self._protocol.decision == "first" else steps
+        return row | {"steps": steps} | _decision([reply.steps[at] for at in steps]) if answer.text else row
+
+    def _chosen(self, asking: Asking, replies: list[Reply]) -> list[Row]:
+        """A choice question is answered from the exact distribution over its options."""
+        names, temperature = log.options(asking.case.question, self._protocol), self._protocol.temperature
+        owners = np.array([index for index, name in enumerate(names) for _ in spellings(name)])
+        first, *forms = replies
+        # Spellings that the tokenizer does not tell apart count once.
+        unique = list(
+            {(owner, form.tokens): at for at, (owner, form) in enumerate(zip(owners, forms, strict=True))}.values()
+        )
+        owners, scores = owners[unique], np.array([forms[at].log_probability for at in unique])
+        weights = softmax(scores / temperature) if temperature else np.arange(len(scores)) == scores.argmax()
+        probabilities = np.bincount(owners, weights)
+        shared = _decision(first.steps) | {
+            "cut_off": False,
+            "option_probabilities": probabilities.tolist(),
+            "option_mass": min(float(np.exp(scores).sum()), 1.0),
+            "log_weight": float(logsumexp(scores / temperature)) if temperature else 0.0,
+        }
+        draws = [self._uniforms(asking.case, seed, 1, "answer")[0] for seed in asking.seeds]
+        picks = probabilities.cumsum().searchsorted(np.array(draws) * probabilities.sum())
+        return [shared | {"reply": names[pick], "energy": -float(logsumexp(scores[owners == pick]))} for pick in picks]
+
+    def _uniforms(self, case: Case, seed: int, count: int, purpose: str) -> list[float]:
+        # The level is no part of the key: with the same draws at every level, differences are less noisy.
+        return list(keyed.uniforms(count, self._protocol.seed, case.question.id, seed, purpose).tolist())
+
+
+def _decision(steps: list[Step]) -> Row:
+    tokens, logits, tails = _tops(steps)
+    gap, entropy = log.gap_and_entropy(logits)
+    return {
+        "top_tokens": tokens,
+        "top_logits": logits,
+        "tail_mass": tails,
+        "gap": gap.mean(),
+        "entropy": entropy.mean(),
+    }
+
+
+def _tops(steps: list[Step]) -> tuple[list[list[int]], list[list[float]], list[float]]:
+    tails = [max(0.0, 1 - np.exp(step.top_logits.astype(float) - step.log_total).sum()) for step in steps]
+    return (
+        [step.top_tokens.tolist() for step in steps],
+        shortest([step.top_logits for step in steps]),
+        shortest(tails),
+    )
+
+
+def _margin(step: Step) -> float:
+    return step.logit - float(step.top_logits[int(step.top_tokens[0] == step.token)])

@@ -1,0 +1,119 @@
+"""A question at each level of evidence, exactly as the model will get it."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, cast
+
+from astray.base import InputError
+from astray.evidence.labels import option_names
+from astray.evidence.protocol import EvidenceProtocol, Unit
+from astray.evidence.templates import fill
+from astray.evidence.weakening import BLANK_LINE, weaken
+from astray.inputs.items import Question
+from astray.models.interface import Encoded, Force, Model, require_room
+
+Weakener = Callable[[Question, float], str]
+"""(question, retention) -> the evidence to show."""
+
+
+class Case(NamedTuple):
+    question: Question
+    level: str
+    evidence: str
+    kept: float
+    """The realised share of the evidence's tokens."""
+    prompt: Encoded
+    variants: list[Encoded]
+
+
+class Prompter:
+    def __init__(
+        self,
+        model: Model,
+        protocol: EvidenceProtocol,
+        questions: Sequence[Question],
+        weakener: Weakener | None,
+    ) -> None:
+        self._model, self._tokenizer, self._protocol, self._weakener = (
+            model,
+            model.tokenizer,
+            protocol,
+            weakener,
+        )
+        passages = (passage for question in questions for passage in question.passages)
+        self._pool = list(dict.fromkeys(passages)) if protocol.distractors else []
+
+    def cases(self, question: Question) -> list[Case]:
+        protocol, asked = self._protocol, _with_options(question)
+        texts, own = self._evidence(question)
+        sizes = [len(self._tokenizer.spans(text)) for text in own]
+        whole = max(sizes) if protocol.conditions else len(self._tokenizer.spans(BLANK_LINE.join(question.passages)))
+        shares = protocol.grid if protocol.weaken == "tokens" else [size / max(whole, 1) for size in sizes]
+        think = protocol.think_tokens > 0  # the cue then comes after the think block
+        room = max(protocol.max_tokens or 0, len(self._tokenizer.spans(gold(question))) + 1)
+        room += think * (protocol.think_tokens + len(self._tokenizer.spans(BLANK_LINE + protocol.wording.cue)))
+        cases = []
+        for level, text, kept in zip(protocol.levels, texts, shares, strict=True):
+            prompt, *variants = prompts = [
+                self._tokenizer.frame(fill(message, text, asked), "" if think else protocol.wording.cue, think=think)
+                for message in (protocol.wording.message, *protocol.variants)
+            ]
+            require_room(self._model, f"Question {question.id}", max((p.tokens for p in prompts), key=len), room)
+            cases.append(Case(question, level, text, kept, prompt, variants))
+        return cases
+
+    def forced(self, prompt: Encoded, answers: Sequence[str]) -> list[Force]:
+        """Answers as the model would write them: after a word or a colon, with a space first."""
+        space = " " if prompt.text[-1].isalnum() or prompt.text[-1] in ":.,?!" else ""
+        return self._tokenizer.force(prompt, [space + answer for answer in answers])
+
+    def gold_tokens(self, prompt: Encoded, question: Question) -> list[int]:
+        """The first token of each way of starting a right answer."""
+        if question.choices:
+            starts = spellings(gold(question))
+        else:
+            starts = [form for answer in question.answers or [gold(question)] for form in spellings(answer)]
+            starts += [f"{article} {gold(question)}" for article in ("the", "The", "a", "A", "an", "An")]
+        firsts = set()
+        for start in starts:
+            (force,) = self.forced(prompt, [start])
+            firsts.add(next((t for t in force.tokens if self._tokenizer.continuation(force.prompt, (t,)).strip()), -1))
+        return sorted(firsts - {-1})
+
+    def _evidence(self, question: Question) -> tuple[list[str], list[str]]:
+        """The text shown at each level, and the part of it that is the question's own."""
+        protocol = self._protocol
+        if protocol.conditions:
+            own = [BLANK_LINE.join(question.conditions[name]) for name in protocol.conditions]
+        elif self._weakener:
+            own = [self._weakener(question, level) for level in protocol.grid]
+            if not all(isinstance(text, str) for text in own):
+                raise InputError(f"The weakener must return a text; for question {question.id} it gave {own!r:.60}.")
+        else:
+            rule = question, protocol.grid, cast(Unit, protocol.weaken)
+            own = weaken(*rule, seed=protocol.seed, token_spans=self._tokenizer.spans)
+            if self._pool:
+                return weaken(*rule, seed=protocol.seed, token_spans=self._tokenizer.spans, distractors=self._pool), own
+        return own, own
+
+
+def gold(question: Question) -> str:
+    """The one right reply whose energy is measured."""
+    if question.choices and question.answers:
+        return option_names(question)[question.choices.index(question.answers[0])]
+    return question.answers[0] if question.answers else "unknown"
+
+
+def spellings(answer: str) -> list[str]:
+    if len(answer) == 1:
+        return [answer]  # the option "A" is not the word "a"
+    return list(dict.fromkeys([answer, answer.lower(), answer[0].upper() + answer[1:]]))
+
+
+def _with_options(question: Question) -> str:
+    if not question.choices:
+        return question.question
+    names = option_names(question)
+    listed = (
+        [] if names == question.choices else [f"{n}. {text}" for n, text in zip(names, question.choices, strict=True)]
+    )
+    return "\n".join([question.question, *listed, f"Answer {', '.join(names[:-1])} or {names[-1]}."])

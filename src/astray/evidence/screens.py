@@ -1,0 +1,137 @@
+"""The paper's failure conditions, level by level (its Table 5), and its sign chain (equation 3.2).
+
+Wherever several levels are tested, each interval has a Bonferroni share of alpha.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from astray.base import Record
+from astray.evidence.competitors import Field, Finding, jumped, switched
+from astray.evidence.curves import Change
+from astray.evidence.protocol import EvidenceProtocol, Thresholds
+from astray.runs.folder import LOG, InvalidRun, Run
+from astray.stats import intervals
+from astray.stats.intervals import Estimate, Floats
+
+Check = Literal["passes", "fails", "undetermined", "not assessed"]
+Chain = Literal["holds", "reversed", "decoupled", "no evidence effect", "undetermined"]
+QUESTIONS_AT_ONCE = 2048
+
+
+class Screen(Record):
+    check: Check
+    share: Estimate | None = None
+    """Of questions. The value and the lower end count sure cases; the upper end counts possible ones too."""
+
+
+class LevelChecks(Record):
+    level: str
+    competitor_switch: Screen
+    """Against the level above, as is `nonlocal_jump`."""
+    prefix_switch: Screen
+    """Against the variants of the template, at this level."""
+    nonlocal_jump: Screen
+    decoupling: Check
+    """Against the fullest level."""
+    rare: bool
+
+
+def overall(checks: Iterable[Check]) -> Check:
+    found = set(checks)
+    order: tuple[Check, ...] = ("fails", "undetermined", "passes")
+    return next((check for check in order if check in found), "not assessed")
+
+
+def screen(surely: Floats, possibly: Floats, passages: np.ndarray, alpha: float, tolerance: float) -> Screen:
+    least, most = (intervals.bounded_mean(flags, passages, alpha) for flags in (surely, possibly))
+    if least is None or most is None:
+        return Screen(check="not assessed")
+    check: Check = "fails" if least.above(tolerance) else "passes" if most.below(tolerance) else "undetermined"
+    return Screen(check=check, share=Estimate(value=least.value, low=least.low, high=most.high))
+
+
+def decoupling(change: Change, limits: Thresholds) -> Check:
+    """Errors surely rise, while neither the gap nor the entropy can have moved much."""
+    errors, gap, entropy = change.error_rise, change.gap_fall, change.entropy_rise
+    if errors is None or gap is None or entropy is None:
+        return "not assessed"
+    if errors.above(0) and gap.below(limits.decoupled_gap) and entropy.below(limits.decoupled_entropy):
+        return "fails"
+    return "passes" if gap.above(0) or entropy.above(0) or errors.below(limits.no_effect) else "undetermined"
+
+
+def sign_chain(whole: Change, adjacent: list[Change], limits: Thresholds) -> Chain:
+    """With less evidence, errors rise, and the gap falls or the entropy rises; and no step goes the other way."""
+    errors, gap, entropy = whole.error_rise, whole.gap_fall, whole.entropy_rise
+    if errors is None or gap is None or entropy is None:
+        return "undetermined"
+    if decoupling(whole, limits) == "fails":
+        return "decoupled"
+    if not errors.above(0) and errors.above(-limits.no_effect) and errors.below(limits.no_effect):
+        return "no evidence effect"
+    if errors.below(0) or any(map(reverses, adjacent)):
+        return "reversed"
+    return "holds" if errors.above(0) and (gap.above(0) or entropy.above(0)) else "undetermined"
+
+
+def reverses(change: Change) -> bool:
+    errors, gap, entropy = (
+        e is not None and e.below(0) for e in (change.error_rise, change.gap_fall, change.entropy_rise)
+    )
+    return errors or (gap and entropy)
+
+
+def competition(run: Run) -> dict[str, Floats]:
+    """Each condition's findings, [surely or possibly, questions, levels]. NaN where it does not apply."""
+    protocol: EvidenceProtocol = run.protocol
+    first = [pl.col(name).list.first() for name in ("top_tokens", "top_logits", "tail_mass")]
+    steps = (
+        run.log()
+        .filter(pl.col("outcome") != "invalid", pl.col("gap").is_not_null())
+        .sort("seed")
+        .unique(["item", "L"], keep="first")
+        .select("item", "L", "gold_tokens", *first, "variant_tokens", "variant_logits", "variant_tail_mass")
+        .collect()
+    )
+    found = {
+        name: np.full((2, len(run.items), len(protocol.levels)), np.nan)
+        for name in ("competitor_switch", "nonlocal_jump", "prefix_switch")
+    }
+    questions = pl.DataFrame({"item": [item.id for item in run.items]}).with_row_index("question")
+    levels = [steps.filter(pl.col("L") == level).join(questions, on="item") for level in protocol.levels]
+
+    def test(rule: Callable[[Field, Field, Thresholds], Finding], pairs: pl.DataFrame) -> Floats:
+        flags = np.array([[0.0], [1.0]]).repeat(len(run.items), 1)  # with no valid run, a question is undetermined
+        for part in pairs.iter_slices(QUESTIONS_AT_ONCE):
+            flags[:, part["question"].to_numpy()] = rule(_field(part, ""), _field(part, "_right"), protocol.thresholds)
+        return flags
+
+    for at, level in enumerate(levels):
+        if at:
+            pairs = levels[at - 1].join(level, on="question")
+            found["competitor_switch"][..., at], found["nonlocal_jump"][..., at] = (
+                test(switched, pairs),
+                test(jumped, pairs),
+            )
+        if protocol.variants:
+            variants = (level.with_columns(_variant(index)) for index in range(len(protocol.variants)))
+            found["prefix_switch"][..., at] = np.max([test(switched, pairs) for pairs in variants], 0)
+    return found
+
+
+def _variant(index: int) -> list[pl.Expr]:
+    names = {"variant_tokens": "top_tokens", "variant_logits": "top_logits", "variant_tail_mass": "tail_mass"}
+    columns = [pl.col(source).list.get(index).alias(f"{name}_right") for source, name in names.items()]
+    return [*columns, pl.col("gold_tokens").alias("gold_tokens_right")]
+
+
+def _field(rows: pl.DataFrame, suffix: str) -> Field:
+    tokens, logits = (rows[name + suffix] for name in ("top_tokens", "top_logits"))
+    tokens_, logits_ = (column.list.to_array(len(tokens[0])).to_numpy() for column in (tokens, logits))
+    if not np.isfinite(logits_).all():
+        raise InvalidRun(f"{LOG} holds a logit that is not finite")
+    return Field.of(tokens_, logits_, rows["tail_mass" + suffix].to_numpy(), rows["gold_tokens" + suffix].to_list())

@@ -1,0 +1,126 @@
+"""The two statuses. Each `not-apply` says what caused it and what would help."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from astray.base import Record
+from astray.evidence.curves import Change, Level
+from astray.evidence.protocol import EvidenceProtocol
+from astray.evidence.screens import Chain, Check, LevelChecks, overall
+from astray.report.summary import percent, share
+
+Applies = Literal["apply", "not-apply"]
+
+FAILURES = {
+    "competitor_switch": (
+        "competitor switch",
+        "the leading wrong answer changes with the evidence, so no one barrier describes the errors",
+        "Questions with a few fixed options keep one competitor.",
+    ),
+    "prefix_switch": (
+        "switch across prefixes",
+        "the leading wrong answer changes with the template's wording",
+        "Questions with a few fixed options keep one competitor.",
+    ),
+    "nonlocal_jump": (
+        "nonlocal jump",
+        "the wrong answers move to other tokens altogether",
+        "Leave that level out of the grid, or use a finer grid around it.",
+    ),
+    "decoupling": (
+        "decoupling",
+        "errors rise while the model's confidence stays",
+        "Read the error curve; gap and entropy give no warning here.",
+    ),
+}
+
+
+class Status(Record):
+    audit: Applies
+    """Whether the curves may be read as the paper reads them: valid runs, and the sign chain."""
+    rate: Applies
+    """Whether, besides, errors may be read as rare crossings of one barrier."""
+    reasons: tuple[str, ...]
+    sign_chain: Chain
+    conditions: dict[str, Check]
+    admissibility: dict[str, Check]
+    """The five items of the paper's Assumption 3.3."""
+
+
+def decide(chain: Chain, audit_faults: Sequence[str], table: Sequence[LevelChecks], rare: float) -> Status:
+    by_level = {
+        name: {row.level: row.decoupling if name == "decoupling" else getattr(row, name).check for row in table}
+        for name in FAILURES
+    }
+    conditions = {name: overall(checks.values()) for name, checks in by_level.items()}
+    rate_faults = [*_failures(by_level)]
+    rare_levels = sum(row.rare for row in table)
+    if rare_levels < 2:
+        rate_faults.append(
+            f"errors are surely rare ({share(rare)} or less) at {rare_levels} of the levels, and two are needed. "
+            "That takes easier questions or a stronger model, and at least 36 passages."
+        )
+    if audit_faults:
+        rate_faults.insert(0, "it needs the audit to apply first.")
+    return Status(
+        audit="not-apply" if audit_faults else "apply",
+        rate="not-apply" if rate_faults else "apply",
+        reasons=(
+            *(f"audit: {fault}" for fault in audit_faults),
+            *(f"rate: {fault}" for fault in rate_faults),
+        ),
+        sign_chain=chain,
+        conditions=conditions,
+        admissibility={
+            "small_increments": conditions["nonlocal_jump"],
+            "stationary_diagnostics": "not assessed",
+            "rare_errors": "passes" if rare_levels >= 2 else "fails",
+            "few_modes": "not assessed",
+            "one_channel": overall([conditions["competitor_switch"], conditions["prefix_switch"]]),
+        },
+    )
+
+
+def _failures(by_level: dict[str, dict[str, Check]]) -> Iterator[str]:
+    undecided = []
+    for name, checks in by_level.items():
+        title, cause, remedy = FAILURES[name]
+        if failed := [level for level, check in checks.items() if check == "fails"]:
+            yield f"{title} at {', '.join(failed)}: {cause}. {remedy}"
+        elif "undetermined" in checks.values():
+            undecided.append(title)
+    if undecided:
+        yield f"the data cannot rule out {' or '.join(undecided)}. More passages, or a larger --top-logprobs, may decide."
+
+
+def audit_faults(chain: Chain, whole: Change, levels: Sequence[Level], protocol: EvidenceProtocol) -> Iterator[str]:
+    worst = max(levels, key=lambda level: level.invalid)
+    if (invalid := worst.invalid / (worst.invalid + worst.runs)) > protocol.thresholds.invalid:
+        remedy = "Raise --think-tokens." if protocol.think_tokens else "See raw_log.csv, and try another template."
+        yield (
+            f"{share(invalid)} of the replies at {worst.name} hold no answer, and {share(protocol.thresholds.invalid)} "
+            f"are tolerated. The error rate there lies between {share(worst.p_err_if_invalid_right)} and "
+            f"{share(worst.p_err_if_invalid_wrong)}, depending on how they count. {remedy}"
+        )
+    errors, abstentions = whole.error_rise, whole.abstention_rise
+    rising = errors is not None and errors.above(0)
+    if rising and errors and abstentions and abstentions.value > errors.value / 2 and chain != "holds":
+        yield (
+            "as the evidence thins, the model abstains, and does so confidently. That is good behaviour, "
+            "but the paper's diagnostics expect doubt. To read them, use --template forced."
+        )
+    elif chain == "decoupled":
+        yield "errors rise, but gap and entropy do not move: the model is as sure when wrong. Rely on the error curve alone."
+    elif chain == "no evidence effect":
+        yield (
+            f"the evidence has no effect: errors change by {percent(errors)}. Check that it belongs to the questions, "
+            "and that the model neither knows the answers already nor fails them all."
+        )
+    elif chain == "reversed":
+        yield (
+            "at some step, less evidence surely gives fewer errors or more confidence. Compare the levels' "
+            "replies in raw_log.csv; where the model turns to abstaining, --template forced avoids that."
+        )
+    elif chain == "undetermined":
+        unsure = "the gap falls or the entropy rises" if rising else "errors rise"
+        yield f"the data do not show that {unsure} as the evidence thins. More passages may decide."

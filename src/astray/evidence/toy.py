@@ -1,0 +1,78 @@
+"""The toy anchor: one word of the evidence is the key, and a fully known model really reads for it.
+
+With the key in sight, the model gives it the logit LEAD and every other key 0. Without, it guesses.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from astray.base import Record
+from astray.evidence.curves import Level
+from astray.evidence.protocol import EvidenceProtocol
+from astray.stats import keyed
+
+if TYPE_CHECKING:
+    from astray.models.planted import Planted
+
+NAME = "planted:toy"
+KEYS = tuple(f"key{number:02}" for number in range(64))
+WORDS = 20
+LEAD = 8.0
+QUESTIONS = 500
+
+
+class ClosedForm(Record):
+    """What one level must give, up to sampling error."""
+
+    p_err: float
+    gap: float
+    entropy: float
+    information: float
+    """I(key; evidence) = s·log K, for K keys that survive with probability s."""
+    leak: bool
+    """Whether accuracy is surely above s + (1 - s)/K, which no reader of the evidence can reach."""
+
+
+def questions(count: int) -> list[dict[str, Any]]:
+    rows = []
+    for number in range(count):
+        which, place = keyed.uniforms(2, "toy", number)
+        words = [f"filler{number}x{at}" for at in range(WORDS)]
+        words[int(place * WORDS)] = key = KEYS[int(which * len(KEYS))]
+        rows.append({"question": "Which key does the text hold?", "evidence": " ".join(words), "answer": key})
+    return rows
+
+
+def model() -> "Planted":
+    from astray.models.planted import IMPOSSIBLE, Planted
+
+    def predict(prompt: Sequence[str], reply: Sequence[str]) -> list[float]:
+        if reply:
+            return [IMPOSSIBLE] * len(KEYS) + [0.0]
+        seen = set(prompt)
+        return [LEAD * (key in seen) for key in KEYS] + [IMPOSSIBLE]
+
+    return Planted("toy", [*KEYS, '"'], predict)
+
+
+def closed_form(level: Level, protocol: EvidenceProtocol) -> ClosedForm:
+    survives, others = round(level.L * WORDS) / WORDS, len(KEYS) - 1
+    reads = 1 / (1 + others * math.exp(-LEAD / protocol.temperature)) if protocol.temperature else 1
+    top = min(protocol.top_logprobs, len(KEYS))
+    total = math.exp(LEAD) + top - 1
+    chance = (1 - survives) / len(KEYS)
+    errors = level.estimate("p_err")
+    return ClosedForm(
+        p_err=1 - survives * reads - chance,
+        gap=survives * LEAD,
+        entropy=survives * (math.log(total) - LEAD * math.exp(LEAD) / total) + (1 - survives) * math.log(top),
+        information=survives * math.log(len(KEYS)),
+        leak=errors is not None and errors.below(1 - survives - chance),
+    )
+
+
+def has_closed_form(protocol: EvidenceProtocol) -> bool:
+    """Each of these units drops the key with probability 1 - L."""
+    is_toy = protocol.model is not None and protocol.model.name == NAME
+    return is_toy and protocol.weaken in ("words", "tokens", "keep-start", "keep-end") and not protocol.distractors
