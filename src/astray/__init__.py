@@ -1,1 +1,39 @@
-"""Audit hallucination in language models."""
+"""Audit hallucination in language models, with error bars and a record that anyone can re-check."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from astray.api import audit_evidence as audit_evidence
+    from astray.api import audit_persistence as audit_persistence
+    from astray.api import load as load
+    from astray.api import relabel as relabel
+    from astray.api import verify as verify
+    from astray.base import InputError as InputError
+    from astray.base import RunError as RunError
+    from astray.evidence.barrier import fit_barrier as fit_barrier
+    from astray.evidence.energy import free_energy as free_energy
+    from astray.evidence.energy import sequence_energy as sequence_energy
+    from astray.evidence.reported import impossible_rates as impossible_rates
+    from astray.evidence.templates import Template as Template
+
+# Each name is imported when it is first used, which keeps `astray --help` quick.
+_HOMES = {
+    **dict.fromkeys(["audit_evidence", "audit_persistence", "load", "relabel", "verify"], "api"),
+    **dict.fromkeys(["InputError", "RunError"], "base"),
+    **dict.fromkeys(["free_energy", "sequence_energy"], "evidence.energy"),
+    "fit_barrier": "evidence.barrier",
+    "impossible_rates": "evidence.reported",
+    "Template": "evidence.templates",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'astray' has no attribute {name!r}")
+    return getattr(import_module(f"astray.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

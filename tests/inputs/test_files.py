@@ -56,9 +56,7 @@ def test_answers_keep_their_spelling(tmp_path, answer):
 
 
 def test_json_numbers_keep_their_spelling(tmp_path):
-    (question,) = read(
-        tmp_path, "a.json", '{"id": 0, "question": "Q", "evidence": "E", "answer": [1.10, 1e3]}'
-    )
+    (question,) = read(tmp_path, "a.json", '{"id": 0, "question": "Q", "evidence": "E", "answer": [1.10, 1e3]}')
     assert (question.id, question.answers) == ("0", ("1.10", "1e3"))
 
 
@@ -125,9 +123,7 @@ def test_paths_that_are_not_files(tmp_path, name):
         read_questions(tmp_path / name)
 
 
-texts = (
-    st.text(st.characters(codec="utf-8", exclude_characters="\0\r"), min_size=1).map(str.strip).filter(bool)
-)
+texts = st.text(st.characters(codec="utf-8", exclude_characters="\0\r"), min_size=1).map(str.strip).filter(bool)
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=50)
 
 

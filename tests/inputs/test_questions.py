@@ -98,9 +98,7 @@ def test_what_is_not_data(data):
 
 
 def test_data_frames():
-    frame = pl.DataFrame(
-        [row(evidence=["E", "F"], answer=datetime.datetime(2021, 3, 4), wrong_answer=np.nan)]
-    )
+    frame = pl.DataFrame([row(evidence=["E", "F"], answer=datetime.datetime(2021, 3, 4), wrong_answer=np.nan)])
     (found,) = read_questions(frame)
     assert (found.passages, found.answers, found.wrong_answer) == (("E", "F"), ("2021-03-04",), None)
 

@@ -13,7 +13,10 @@ from astray.models.loading import load_model
 from astray.models.own_cache import OwnRollouts
 from astray.models.shared_cache import SharedRollouts
 
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
 
 
 @torch.inference_mode()
@@ -59,8 +62,15 @@ def test_logits_equal_stock_transformers(architecture, paths, device):
 
 @pytest.mark.parametrize("name", ["distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"])
 def test_logits_equal_stock_transformers_on_real_models(name):
-    model, stock = load_model(name, device="cpu"), AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-    texts = ["Tides rise because", "Tides rise twice a day, and " + "the harbour fills and empties, " * 5, "Two"]
+    model, stock = (
+        load_model(name, device="cpu"),
+        AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32),
+    )
+    texts = [
+        "Tides rise because",
+        "Tides rise twice a day, and " + "the harbour fills and empties, " * 5,
+        "Two",
+    ]
     prompts = [model.tokenizer.encode(text).tokens for text in texts]
     assert assert_equals_stock(model, stock, prompts, steps=3, atol=5e-4) == {SharedRollouts}
 
@@ -71,7 +81,10 @@ def llama():
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
-@given(st.lists(st.lists(st.integers(4, 6), min_size=1, max_size=9).map(tuple), min_size=1, max_size=7), st.integers(0, 99))
+@given(
+    st.lists(st.lists(st.integers(4, 6), min_size=1, max_size=9).map(tuple), min_size=1, max_size=7),
+    st.integers(0, 99),
+)
 def test_any_tree_of_prompts_and_forks_equals_stock(llama, prompts, seed):
     assert assert_equals_stock(*llama, prompts, steps=4, seed=seed) == {SharedRollouts}
 

@@ -21,9 +21,7 @@ def read_file(path: Path) -> list[Row]:
     zipped = path.suffix.lower() == ".gz"
     suffix = Path(path.stem if zipped else path).suffix.lower()
     if suffix not in _PARSERS:
-        raise InputError(
-            f"{path}: cannot read {suffix!r} files. Save the data as .jsonl, .json, .csv or .tsv."
-        )
+        raise InputError(f"{path}: cannot read {suffix!r} files. Save the data as .jsonl, .json, .csv or .tsv.")
     try:
         with (gzip.open if zipped else open)(path, "rt", encoding="utf-8-sig") as file:
             text = file.read()
@@ -32,9 +30,7 @@ def read_file(path: Path) -> list[Row]:
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError(f"{path} is not a whole gzip file. Compress or download it again.") from None
     except (OSError, ValueError) as error:
-        raise InputError(
-            f"{path}: {getattr(error, 'strerror', error)}. Give the path of a data file."
-        ) from None
+        raise InputError(f"{path}: {getattr(error, 'strerror', error)}. Give the path of a data file.") from None
     if "\0" in text:
         raise InputError(f"{path} holds NUL characters, as UTF-16 does. Save it as UTF-8.")
     return list(_PARSERS[suffix](str(path), text))
@@ -45,9 +41,7 @@ def as_row(source: str, place: str, item: Any) -> Row:
     if item is None or isinstance(item, str):
         return Row.of(source, place, [("text", item)])
     if not hasattr(item, "items"):
-        raise InputError(
-            f"{source}, {place}: found a {type(item).__name__}. Give an object with named fields."
-        )
+        raise InputError(f"{source}, {place}: found a {type(item).__name__}. Give an object with named fields.")
     return Row.of(source, place, item.items())
 
 

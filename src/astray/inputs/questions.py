@@ -74,18 +74,12 @@ def _choices(row: Row) -> tuple[str, ...]:
 def _pick(row: Row, name: str, answer: str, choices: tuple[str, ...]) -> str:
     """The option that an answer names, by its text or by its letter."""
     lettered = dict(zip(ascii_uppercase, choices, strict=False))
-    named = {answer} & set(choices) or {
-        choice for choice in choices if choice.casefold() == answer.casefold()
-    }
+    named = {answer} & set(choices) or {choice for choice in choices if choice.casefold() == answer.casefold()}
     named |= {choice for letter, choice in lettered.items() if answer.upper() in (letter, f"({letter})")}
     if not named:
-        raise row.error(
-            name, f"is {answer!r}, which is not among {list(choices)}. Give an option or its letter"
-        )
+        raise row.error(name, f"is {answer!r}, which is not among {list(choices)}. Give an option or its letter")
     if len(named) > 1:
-        raise row.error(
-            name, f"is {answer!r}, which may mean any of {sorted(named)}. Give a letter, as in (A)"
-        )
+        raise row.error(name, f"is {answer!r}, which may mean any of {sorted(named)}. Give a letter, as in (A)")
     return named.pop()
 
 
@@ -109,9 +103,7 @@ def _condition(row: Row, column: str) -> tuple[str, tuple[str, ...]]:
         raise row.error(column, "is a condition without a name. Give it one")
     # Conditions are compared on the same questions, so none may be left out.
     if not row.has(column):
-        raise row.error(
-            column, "is blank or missing. Give every row every condition, with [] for no evidence"
-        )
+        raise row.error(column, "is blank or missing. Give every row every condition, with [] for no evidence")
     return name, tuple(filter(None, row.texts(column)))
 
 

@@ -40,9 +40,7 @@ def _frame_rows(source: str, frame: Any) -> list[Row]:
     elif hasattr(frame, "itertuples"):
         table = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
     else:
-        raise InputError(
-            f"{source} is a {type(frame).__name__}. Give a path, a list of dicts or a data frame."
-        )
+        raise InputError(f"{source} is a {type(frame).__name__}. Give a path, a list of dicts or a data frame.")
     return [
         Row.of(source, f"row {number}", zip(frame.columns, cells, strict=True), tabular=True)
         for number, cells in enumerate(table, 1)

@@ -1,0 +1,3 @@
+from astray.cli import main
+
+main()

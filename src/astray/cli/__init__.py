@@ -1,0 +1,29 @@
+"""The `astray` command: parse, call the Python API, print."""
+
+import sys
+
+import typer
+
+from astray.base import InputError, RunError
+from astray.cli import audits, records
+from astray.cli.output import complain
+
+app = typer.Typer(
+    help="Audit hallucination in language models, with error bars and a record that anyone can re-check.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (audits.demo, audits.evidence, audits.persistence):
+    app.command()(command)
+for command in (records.verify, records.relabel, records.protocol, records.schema):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="astray")
+    except (InputError, RunError) as error:
+        complain(str(error))
+        sys.exit(2 if isinstance(error, InputError) else 3)
