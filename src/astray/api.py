@@ -77,7 +77,7 @@ def plan_evidence(
     **settings: Any,
 ) -> Job:
     """Everything before the first measurement. `settings` are fields of `EvidenceProtocol`, and override its file."""
-    weakener, function = (given if callable(given) else None for given in (weaken, labeller))
+    weakener, function = weaken if callable(weaken) else None, labeller if callable(labeller) else None
     if isinstance(data, str) and data == "toy":
         if model is not None:
             raise InputError("The toy anchor brings its own model. Leave out --model, or write ./toy for a file.")
@@ -176,7 +176,9 @@ def _load(model: Any, tokenizer: Any, device: str | None, dtype: str | None, pro
 
     from astray.models.loading import load_model
 
-    loaded = load_model(pinned.name if pinned else model, tokenizer, device, dtype or (pinned and pinned.dtype))
+    if pinned:
+        model, dtype = pinned.name, dtype or pinned.dtype
+    loaded = load_model(model, tokenizer, device, dtype)
     for part in ("revision", "tokenizer"):
         if (declared := getattr(pinned, part, None)) not in (None, found := getattr(loaded.identity, part)):
             raise InputError(f"The protocol declares the model's {part} {declared}, but it is now {found}.")

@@ -15,10 +15,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (audits.demo, audits.evidence, audits.persistence):
-    app.command()(command)
-for command in (records.verify, records.relabel, records.protocol, records.schema):
-    app.command()(command)
+app.command()(audits.demo)
+app.command()(audits.evidence)
+app.command()(audits.persistence)
+app.command()(records.verify)
+app.command()(records.relabel)
+app.command()(records.protocol)
+app.command()(records.schema)
 
 
 def main() -> None:

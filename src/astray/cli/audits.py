@@ -59,7 +59,8 @@ def evidence(
     json: Json = False,
 ) -> None:
     """As the evidence thins out, how fast do wrong answers rise?"""
-    _audit("evidence", **locals() | {"grid": None if grid is None else _numbers(grid)})
+    options: dict[str, Any] = locals() | {"grid": None if grid is None else _numbers(grid)}
+    _audit("evidence", **options)
 
 
 def persistence(

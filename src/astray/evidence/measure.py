@@ -39,8 +39,7 @@ class EvidenceMeter:
         self._protocol, self._prompter, self._labeller = protocol, prompter, labeller
         self._tokenizer, self._read = model.tokenizer, protocol.wording.read
         self._decoder = Decoder(model, protocol.temperature, protocol.top_logprobs, lambda t: self._read(t).complete)
-        self._runs_an_item = protocol.seeds * len(protocol.levels)
-        self.chunk_size = max(1, RUNS_A_CHUNK // self._runs_an_item)
+        self.chunk_size = max(1, RUNS_A_CHUNK // (protocol.seeds * len(protocol.levels)))
 
     def prompts(self, item: Question) -> list[Row]:
         return [
@@ -51,12 +50,17 @@ class EvidenceMeter:
 
     def measure(self, items: Sequence[Question], advance: Callable[[float], None]) -> list[Row]:
         cases = [case for item in items for case in self._prompter.cases(item)]
+        passes = 2 if self._protocol.think_tokens else 1
+
+        def report(share: float) -> None:
+            advance(share * len(items) / passes)
+
         if self._protocol.think_tokens:
-            askings = list(self._think(cases))
+            askings = list(self._think(cases, report))
         else:
             askings = [Asking(case, range(self._protocol.seeds), case.prompt) for case in cases]
         requests = [self._requests(asking) for asking in askings]
-        replies = self._decoder.replies([request for some in requests for request in some])
+        replies = self._decoder.replies([request for some in requests for request in some], report)
         gold_tokens: dict[str, list[int]] = {}
         rows: list[Row] = []
         for asking, some in zip(askings, requests, strict=True):
@@ -64,10 +68,9 @@ class EvidenceMeter:
             if asking.prompt and question.id not in gold_tokens:
                 gold_tokens[question.id] = self._prompter.gold_tokens(asking.prompt, question)
             rows += self._rows(asking, list(islice(replies, len(some))), gold_tokens.get(question.id, []))
-            advance(len(asking.seeds) / self._runs_an_item)
         return rows
 
-    def _think(self, cases: list[Case]) -> Iterator[Asking]:
+    def _think(self, cases: list[Case], report: Callable[[float], None]) -> Iterator[Asking]:
         """Let the model think, then put the cue after its think block. A model that opens none is cued at once."""
         runs = [(case, seed) for case in cases for seed in range(self._protocol.seeds)]
         opened = cases[0].prompt.text.rstrip().endswith(THINK)  # some chat templates open the block themselves
@@ -79,7 +82,7 @@ class EvidenceMeter:
         requests = [
             Sample(c.prompt.tokens, self._uniforms(c, s, self._protocol.think_tokens, "thought")) for c, s in runs
         ]
-        for (case, seed), reply in zip(runs, decoder.replies(requests), strict=True):
+        for (case, seed), reply in zip(runs, decoder.replies(requests, report), strict=True):
             prompt, thought, cue = case.prompt, reply.texts[-1], self._protocol.wording.cue.rstrip(" ")
             if THOUGHT in thought:
                 prompt, cue = Encoded(prompt.text + thought, prompt.tokens + reply.tokens), "\n\n" + cue

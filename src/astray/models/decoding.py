@@ -65,11 +65,18 @@ class Decoder:
     end_tokens: frozenset[int] | None = None
     """The model's own, unless given."""
 
-    def replies(self, requests: Sequence[Sample | Force]) -> Iterator[Reply]:
-        """A reply to each request, in order. Requests with one prompt share it best when they are adjacent."""
+    def replies(
+        self, requests: Sequence[Sample | Force], advance: Callable[[float], None] = lambda share: None
+    ) -> Iterator[Reply]:
+        """A reply to each request, in order. Requests with one prompt share it best when they are adjacent.
+
+        After each batch, `advance` is told its share of the requests.
+        """
         steps = max((len(request[1]) for request in requests), default=1) - 1
         for batch in self.model.batches([request.prompt for request in requests], 1, steps):
-            yield from self._batch(requests[batch], steps)
+            replies = self._batch(requests[batch], steps)
+            advance(len(replies) / len(requests))
+            yield from replies
 
     @torch.inference_mode()
     def _batch(self, requests: Sequence[Sample | Force], steps: int) -> list[Reply]:
@@ -118,12 +125,11 @@ class Decoder:
                 tokens, log_weight = top_tokens[local, 0], [0.0] * len(piece)
             log_total = (top_logits[:, 0] - log_top).tolist()
             tokens = np.where(forced[jobs] < 0, tokens, forced[jobs])
-            for job, row, token, logit in zip(
-                jobs, local, tokens.tolist(), logits[local, tokens].tolist(), strict=True
-            ):
+            chosen = logits[local, tokens].tolist()
+            for job, row, token, logit in zip(jobs.tolist(), local, tokens.tolist(), chosen, strict=True):
                 found[job] = Step(token, logit, log_total[row], log_weight[row], top_tokens[row], top_logits[row])
         return [found[job] for job in range(len(requests))]
 
 
 def _log_largest(probabilities: torch.Tensor) -> NDArray[np.float64]:
-    return np.log(probabilities.amax(1).numpy(force=True), dtype=np.float64)
+    return probabilities.amax(1).cpu().double().log().numpy()

@@ -27,7 +27,7 @@ class Engine:
     def __init__(self, module: Any, tokenizer: Tokenizer, identity: ModelId, *, pack: bool = True) -> None:
         self.tokenizer, self.identity = tokenizer, identity
         config = module.config.get_text_config()
-        windows = (getattr(config, name, None) for name in ("max_position_embeddings", "n_positions"))
+        windows = (getattr(config, name, None) for name in ("max_position_embeddings", "max_seq_len"))
         self.context_window: int | None = next(filter(None, windows), None)
         self.memory = _memory_for_batches(module)
         """Bytes that one batch's cache may take."""

@@ -31,4 +31,4 @@ def _jensen_shannon(p: Tensor, q: Tensor) -> Floats:
     total = (p + q).clamp_(min=limits.tiny)
     x = (p - q).div_(total).clamp_(limits.eps - 1, 1 - limits.eps)
     terms = torch.log1p(x, out=total).mul_(p).addcmul_(q, x.neg_().log1p_())
-    return terms.sum(-1).numpy(force=True).astype(float) / 2
+    return (terms.sum(-1).cpu().double() / 2).numpy()

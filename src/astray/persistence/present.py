@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from astray.persistence.analysis import Curve, PersistenceResult
-from astray.report.summary import NOT_ASSESSED, Figure, Summary, Table, counted, interval, share
+from astray.report.summary import NOT_ASSESSED, Figure, Remark, Summary, Table, counted, interval, share
 from astray.runs.audit import Row
 from astray.runs.tables import ends
 from astray.stats.intervals import Estimate
@@ -48,7 +48,7 @@ def summarise(result: PersistenceResult) -> Summary:
     return Summary(
         title=f"Persistence audit of {result.model}: {counted(result.prompts, 'prompt')}, {paths} each",
         finding=_finding(result),
-        remarks=[*_warnings(result), CAVEAT],
+        remarks=[*map(Remark, _warnings(result)), Remark(CAVEAT)],
         tables=[divergence, published],
         figures=[
             Figure(
@@ -97,7 +97,7 @@ def _finding(result: PersistenceResult) -> str:
 def _warnings(result: PersistenceResult) -> Iterator[str]:
     if result.lost_onsets > 0.05:
         remedy = " Use a larger --nudge, or float32." if result.protocol.onset == "embedding" else ""
-        yield f"In {share(result.lost_onsets)} of the arms the onset moved the prediction no more than rounding does.{remedy}"
+        yield f"In {share(result.lost_onsets)} of the arms the onset did no more than rounding does.{remedy}"
     if result.verdict != "inconclusive":
         return
     if result.prompts_to_settle:

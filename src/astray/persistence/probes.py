@@ -53,14 +53,14 @@ class Probes:
         divergence = np.empty((len(paths), arms - 1, steps + 1))
         uniforms = np.stack([self._uniforms(paths, steps + 1, arm) for arm in self.protocol.arms], 2)
         coins = np.stack([self._uniforms(paths, steps + 1, f"keep {arm}") for arm in self.protocol.arms], 2)
-        watched = np.flatnonzero([path.seed == path.sibling == 0 for path in paths])
+        watched = [index for index, path in enumerate(paths) if path.seed == path.sibling == 0]
         predictions = {}
 
         onset = self._token_onset if self.protocol.onset == "token" else self._embedding_onset
         rollouts, rows, tokens[..., 0] = onset(paths)
         for t in range(steps + 1):
             divergence[..., t], chosen = self._step(rollouts, rows, uniforms[:, t], coins[:, t])
-            if len(watched) and t in (0, steps // 2, steps):
+            if watched and t in (0, steps // 2, steps):
                 predictions[t] = rollouts.logits(rows[watched, 0])
             if t < steps:
                 tokens[..., t + 1] = chosen
@@ -110,7 +110,8 @@ class Probes:
             distinct, local = np.unique(rows[piece], return_inverse=True)
             made, local = finite_logits(rollouts, distinct), local.reshape(len(piece), -1)
             for part in _pieces(len(piece), CACHED_LOGITS // (made.shape[1] * rows.shape[1]) + 1):
-                at, logits = piece[part], made[local[part]]
+                at, arms = piece[part], torch.as_tensor(local[part], device=made.device)
+                logits = made.index_select(0, arms.flatten()).unflatten(0, arms.shape)
                 probabilities = tempered(logits, self.protocol.temperature)
                 divergence[at] = divergences(logits, probabilities, self.protocol.temperature)
                 tokens[at] = self._couple(probabilities, uniforms[at], coins[at])

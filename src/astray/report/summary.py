@@ -28,10 +28,16 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class Remark:
+    text: str
+    points: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Summary:
     title: str
     finding: str
-    remarks: Sequence[str]
+    remarks: Sequence[Remark]
     """Statuses, warnings and what the finding does not mean, a short paragraph each."""
     tables: Sequence[Table]
     figures: Sequence[Figure]

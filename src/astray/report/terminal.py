@@ -20,7 +20,12 @@ def show(summary: Summary) -> None:
         if table.note:
             console.print(Text(plain(table.note), "dim"))
     for remark in summary.remarks:
-        console.print(Text(), Text(plain(remark)), sep="\n")
+        console.print(Text(), Text(plain(remark.text)), sep="\n")
+        points = Grid.grid(padding=(0, 1))
+        for point in remark.points:
+            points.add_row("-", Text(plain(point)))
+        if remark.points:
+            console.print(points)
 
 
 def _grid(table: Table) -> Grid:
