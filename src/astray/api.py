@@ -81,7 +81,7 @@ def plan_evidence(
     if isinstance(data, str) and data == "toy":
         if model is not None:
             raise InputError("The toy anchor brings its own model. Leave out --model, or write ./toy for a file.")
-        data, model = toy.questions(limit or toy.QUESTIONS), toy.model()
+        data, model = toy.questions(max(limit or 0, toy.QUESTIONS)), toy.model()
         settings["seeds"] = settings.get("seeds") or (None if protocol else 1)
     names = {"weaken": FUNCTION if weakener else weaken, "labeller": FUNCTION if function else labeller}
     declared = EvidenceProtocol.declare(protocol, **settings | names)

@@ -1,5 +1,6 @@
 """Text to tokens and back, for base and chat models."""
 
+import re
 from collections.abc import Sequence
 from datetime import date
 from itertools import takewhile
@@ -9,7 +10,6 @@ from astray.base import InputError, digest
 from astray.models.identity import Style
 from astray.models.interface import Encoded, Force, Tokens
 
-# Some chat templates print today's date. A fixed one keeps a protocol's prompts the same on every day.
 TEMPLATE_DATE = date(2025, 1, 1)
 
 
@@ -19,6 +19,7 @@ class HubTokenizer:
     def __init__(self, tokenizer: Any, config: Any) -> None:
         self._tokenizer = tokenizer
         chat = tokenizer.chat_template is not None
+        self._chat_template = _undated(tokenizer.get_chat_template()) if chat else None
         self.style: Style = "encoder-decoder" if config.is_encoder_decoder else "chat" if chat else "base"
         self._control = {
             index: token.content
@@ -32,7 +33,7 @@ class HubTokenizer:
         self.end_tokens = frozenset({*self._control, *declared, tokenizer.eos_token_id} - {None, *thinking})
 
     def fingerprint(self) -> str:
-        return digest([self._tokenizer.get_vocab(), self._tokenizer.chat_template])[:16]
+        return digest([self._tokenizer.get_vocab(), self._chat_template])[:16]
 
     def encode(self, text: str) -> Encoded:
         return Encoded(text, self._tokens(text, add_special_tokens=True, split_special_tokens=True))
@@ -47,7 +48,7 @@ class HubTokenizer:
             add_generation_prompt=True,
             tokenize=False,
             enable_thinking=think,
-            strftime_now=TEMPLATE_DATE.strftime,
+            chat_template=self._chat_template,
         )
         if not think and text.rstrip().endswith("<think>"):
             text += "\n</think>\n\n"
@@ -90,3 +91,8 @@ class HubTokenizer:
 
     def _text(self, tokens: Tokens) -> str:
         return str(self._tokenizer.decode(list(tokens), clean_up_tokenization_spaces=False))
+
+
+def _undated(template: str) -> str:
+    """Some chat templates print today's date. A fixed one keeps a protocol's prompts the same on every day."""
+    return re.sub(r"""strftime_now\((['"])(.*?)\1\)""", lambda call: repr(TEMPLATE_DATE.strftime(call[2])), template)

@@ -1,18 +1,24 @@
 """A summary's figures as SVG."""
 
 import io
+import warnings
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure as Canvas
 
+from astray.base import plain
 from astray.report.summary import Figure
 
+STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "astray", "font.size": 10}
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7")  # Okabe and Ito's, told apart by the colour-blind
 
 
 def svg(figure: Figure) -> bytes:
-    with mpl.rc_context({"text.parse_math": False, "svg.hashsalt": "astray", "font.size": 10}):
+    x = [plain(label) if isinstance(label, str) else label for label in figure.x]
+    with mpl.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser sets the text, in its own fonts
         canvas = Canvas(figsize=(5.2, 3.4), layout="constrained")
         axes = canvas.subplots()
         for (name, estimates), colour in zip(figure.curves.items(), COLOURS, strict=False):
@@ -20,8 +26,8 @@ def svg(figure: Figure) -> bytes:
             value, low, high = np.array(ends, float).T
             if figure.floor is not None:
                 value, low, high = (np.maximum(part, figure.floor) for part in (value, low, high))
-            axes.plot(figure.x, value, "o-", markersize=3, color=colour, label=name)
-            axes.fill_between(figure.x, low, high, color=colour, alpha=0.18, linewidth=0)
+            axes.plot(np.array(x), value, "o-", markersize=3, color=colour, label=name)
+            axes.fill_between(np.array(x), low, high, color=colour, alpha=0.18, linewidth=0)
         if figure.floor is not None:
             axes.set_yscale("log")
             axes.yaxis.set_major_formatter("{x:.0e}")

@@ -1,8 +1,8 @@
 """Progress with time left, on standard error: a bar in a terminal, and a line now and then in a log."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from time import monotonic
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
@@ -17,13 +17,13 @@ def progress_bar(name: str, total: float, *, shown: bool) -> Iterator[Callable[[
     columns = TextColumn(name), BarColumn(), TaskProgressColumn(), TextColumn("{task.description}")
     bar = Progress(*columns, console=console, transient=True, disable=not (shown and live), redirect_stdout=False)
     task = bar.add_task("timing the first batch", total=total)
-    start = printed = time.monotonic()
+    start = printed = monotonic()
     done = 0.0
 
     def advance(amount: float) -> None:
         nonlocal done, printed
         done += amount
-        now = time.monotonic()
+        now = monotonic()
         # Work finishes in bursts, so the rate is taken over the whole run.
         minutes, seconds = divmod(round((now - start) * max(total / done - 1, 0)), 60)
         left = f"about {minutes}:{seconds:02} left"
