@@ -78,15 +78,17 @@ def mean(values: ArrayLike, clusters: ArrayLike, alpha: float) -> Estimate | Non
 def jackknife(value: float, without_each: Floats, sizes: Floats, alpha: float) -> Estimate:
     """Student's interval from a statistic's values with each cluster left out in turn.
 
-    Skewed data make that interval miss on the side of the long tail, so that side is lengthened by
-    the first Edgeworth term. Unequal clusters count for fewer degrees of freedom (Kish).
+    Skewed data make that interval miss on the side of the long tail, and most of all when the sample
+    shows little of that tail. So each side is lengthened by the first Edgeworth term, with the skewness
+    taken two standard errors towards that side. Unequal clusters count as fewer (Kish).
     """
     influence = without_each.mean() - without_each
-    squares = influence @ influence
+    squares, clusters = influence @ influence, max(sizes.sum() ** 2 / (sizes @ sizes), 2)
     error = np.sqrt(squares * (len(sizes) - 1) / len(sizes))
-    t = special.stdtrit(max(sizes.sum() ** 2 / (sizes @ sizes) - 1, 1), 1 - alpha / 2)
-    skew = np.sum((influence / np.sqrt(squares)) ** 3) * (2 * t**2 + 1) / 6 if squares else 0.0
-    return Estimate(value=value, low=value - error * (t - min(skew, 0)), high=value + error * (t + max(skew, 0)))
+    skew = np.sum((influence / np.sqrt(squares)) ** 3) if squares else 0.0  # the skewness over √n
+    edgeworth = (2 * special.ndtri(alpha / 2) ** 2 + 1) / 6 * (np.array([-skew, skew]) + 2 * np.sqrt(6) / clusters)
+    down, up = error * (special.stdtrit(clusters - 1, 1 - alpha / 2) + np.maximum(edgeworth, 0))
+    return Estimate(value=value, low=value - down, high=value + up)
 
 
 def t_test(values: Floats, alpha: float) -> tuple[Estimate, float | None]:
