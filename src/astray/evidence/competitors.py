@@ -90,7 +90,9 @@ def jumped(a: Field, b: Field, limits: Thresholds) -> Finding:
     under_b, listed = np.einsum("qij,qj->qi", same, b.mass), same.any(2)
 
     held_least = np.maximum((mass * inner).sum(1) / a_most, limits.jump_set)
-    held_most = np.where(open_ended, limits.jump_set + a.most_hidden / a_least, (mass * outer).sum(1) / a_least)
+    # S stops at a listed token, or else overshoots its share by at most one hidden token.
+    overshoot = open_ended * (limits.jump_set + a.most_hidden / a_least)
+    held_most = np.maximum((mass * outer).sum(1) / a_least, overshoot)
     unseen = np.minimum((outer & ~listed).sum(1) * b.most_hidden, b.tail)
     unseen = np.where(open_ended, b.tail + (b.mass * ~same.any(1)).sum(1), unseen)
     left_least, left_most = (under_b * inner).sum(1) / b_most, ((under_b * outer).sum(1) + unseen) / b_least

@@ -1,11 +1,12 @@
 """Each level's rates and diagnostics, and paired changes between levels, with intervals clustered by passage."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from astray.base import Record
-from astray.evidence.free_energy import from_weights
+from astray.evidence.free_energy import Decomposition, from_weights
 from astray.evidence.observations import Observations
 from astray.evidence.protocol import EvidenceProtocol
 from astray.runs.tables import ends
@@ -59,6 +60,7 @@ class Level(Record):
     """How much higher it is than at the fullest level."""
     free_energy: Estimate | None
     log_z: Estimate | None
+    """From sampled replies it is bounded from below only, as is `kl`."""
     kl: Estimate | None
     effective_samples: float | None
 
@@ -100,15 +102,7 @@ def level(seen: Observations, at: int, protocol: EvidenceProtocol) -> Level:
         return intervals.mean(values[:, at], seen.passages[:, 0], protocol.alpha)
 
     error, measures, runs = rate(seen.error), seen.measures, int(seen.valid_runs[:, at].sum())
-    invalid, gold_energy = seen.outcomes["invalid"][:, at], measures["gold_energy"]
-    surely_wrong = float(np.nan_to_num(seen.error[:, at] * (1 - invalid)).mean())
-    # One sample, or samples from different think blocks, say nothing of a prompt's partition function.
-    sampled = protocol.temperature and (protocol.seeds > 1 or seen.exact) and not protocol.think_tokens
-    free = from_weights(seen.log_weights[:, at : at + 1], protocol.temperature) if sampled else None
-    by_prompt = {
-        name: free and intervals.mean(getattr(free, name), seen.passages, protocol.alpha)
-        for name in ("free_energy", "log_z", "kl")
-    }
+    (least, most), gold_energy = seen.error_bounds[..., at].mean(1), measures["gold_energy"]
     headline = {
         "p_err": error,
         "p_wrong": rate(seen.wrong),
@@ -119,17 +113,17 @@ def level(seen: Observations, at: int, protocol: EvidenceProtocol) -> Level:
     fields |= {name: mean(measures[name]) for name in ("energy", "gold_energy", "gold_margin")}
     kept = float(seen.kept[:, at].mean())
     return Level(
-        **fields | by_prompt,
+        **fields | _free_energy(seen, at, protocol),
         L=kept if protocol.conditions else protocol.grid[at],
         name=protocol.levels[at],
         kept=kept,
         runs=runs,
-        invalid=len(invalid) * protocol.seeds - runs,
+        invalid=len(seen.passages) * protocol.seeds - runs,
         cut_off=int(seen.cut_off[:, at].sum()),
         p_err_strict=rate(1 - measures["strict"]),
         p_err_lenient=rate(1 - measures["lenient"]),
-        p_err_if_invalid_right=surely_wrong,
-        p_err_if_invalid_wrong=surely_wrong + float(invalid.mean()),
+        p_err_if_invalid_right=least,
+        p_err_if_invalid_wrong=most,
         p_err_se_per_run=per_run_se(error.value, runs) if error and runs else None,
         survived=rate(seen.survived),
         p_err_survived=rate(_where(seen.survived == 1, seen.error)),
@@ -137,8 +131,18 @@ def level(seen: Observations, at: int, protocol: EvidenceProtocol) -> Level:
         option_mass=rate(measures["option_mass"]),
         information=mean(gold_energy[:, -1:] - gold_energy),
         information_loss=mean(gold_energy - gold_energy[:, :1]),
-        effective_samples=float(free.effective_samples.mean()) if free else None,
     )
+
+
+def _free_energy(seen: Observations, at: int, protocol: EvidenceProtocol) -> dict[str, Any]:
+    # One sample, or samples from different think blocks, say nothing of a prompt's partition function.
+    if not protocol.temperature or protocol.think_tokens or (protocol.seeds == 1 and not seen.exact):
+        return dict.fromkeys(Decomposition._fields)
+    parts = from_weights(seen.log_weights[:, [at]], protocol.temperature)
+    free_energy, log_z, kl = (intervals.mean(part, seen.passages, protocol.alpha) for part in parts[:3])
+    if not seen.exact:  # the logarithm of a mean of few seeds reads low, however many questions there are
+        log_z, kl = (estimate and estimate.model_copy(update={"high": None}) for estimate in (log_z, kl))
+    return dict(zip(Decomposition._fields, (free_energy, log_z, kl, parts.effective_samples.mean()), strict=True))
 
 
 def per_run_se(rate: float, runs: int) -> float:
@@ -155,6 +159,23 @@ def change(seen: Observations, fuller: int, weaker: int, alpha: float) -> Change
         gap_fall=intervals.mean(-rise(seen.measures["gap"]), seen.passages, alpha),
         entropy_rise=intervals.mean(rise(seen.measures["entropy"]), seen.passages, alpha),
     )
+
+
+def from_fullest(seen: Observations, alpha: float) -> list[Change]:
+    """The change from the fullest level to each weaker one. The intervals hold together."""
+    steps = seen.kept.shape[1] - 1
+    return [change(seen, 0, at, alpha / steps) for at in range(1, steps + 1)]
+
+
+def first_rise(changes: list[Change]) -> int | None:
+    """The first level whose error rate is surely above the fullest's."""
+    return next((at for at, step in enumerate(changes, 1) if step.error_rise and step.error_rise.above(0)), None)
+
+
+def error_rates(seen: Observations, alpha: float) -> list[Estimate | None]:
+    """Each level's error rate. The intervals hold together, so a search through them finds nothing by chance."""
+    by_level = seen.error.T
+    return [intervals.bounded_mean(errors, seen.passages[:, 0], alpha / len(by_level)) for errors in by_level]
 
 
 def conduct(seen: Observations, alpha: float) -> Conduct:

@@ -14,8 +14,9 @@ from astray.models.decoding import Decoder, Reply, Sample
 from astray.models.interface import Encoded, Force, Model, begin, require_room
 from astray.models.loading import load_model
 from astray.stats import intervals, keyed
-from astray.stats.intervals import Estimate
+from astray.stats.intervals import Estimate, Floats
 
+ALPHA = 0.05
 MOST_SEQUENCES = 100_000
 
 
@@ -52,7 +53,7 @@ def free_energy(
     """
     if (answers is None) == (length is None) or (samples is not None and length is None):
         raise InputError("Declare the space with either answers=, or length= and perhaps samples=.")
-    if not temperature > 0 or (length is not None and length < 1) or (samples is not None and samples < 2):
+    if not 0 < temperature < np.inf or (length is not None and length < 1) or (samples is not None and samples < 2):
         raise InputError("temperature must be positive, length at least 1, and samples at least 2.")
     loaded = load_model(model, tokenizer)
     if length is None:
@@ -92,8 +93,8 @@ def _score(model: Model, prompt: str, texts: Sequence[str], temperature: float) 
 def _enumerated(replies: list[Reply], temperature: float) -> FreeEnergy:
     energies = np.array([-reply.log_probability for reply in replies])
     q = softmax(-energies / temperature - [reply.log_weight for reply in replies])
-    parts = (Estimate(value=part, low=part, high=part) for part in map(float, exact(energies, q, temperature)[:3]))
-    return FreeEnergy(**dict(zip(("free_energy", "log_z", "kl"), parts, strict=True)), effective_samples=None)
+    free, log_z, kl = (Estimate(value=x, low=x, high=x) for x in map(float, exact(energies, q, temperature)[:3]))
+    return FreeEnergy(free_energy=free, log_z=log_z, kl=kl, effective_samples=None)
 
 
 def _sampled(replies: list[Reply], temperature: float) -> FreeEnergy:
@@ -102,10 +103,13 @@ def _sampled(replies: list[Reply], temperature: float) -> FreeEnergy:
     before, after = (np.logaddexp.accumulate([-np.inf, *side[:-1]]) for side in (log_weights, log_weights[::-1]))
     log_z = np.logaddexp(before, after[::-1]) - np.log(count - 1)  # with each sample left out
     mean = (log_weights.sum() - log_weights) / (count - 1)
-    parts = {"free_energy": -temperature * mean, "log_z": log_z, "kl": log_z - mean}
+
+    def estimate(value: Floats, without_each: Floats) -> Estimate:
+        return intervals.jackknife(float(value), without_each, np.ones(count), ALPHA)
+
     return FreeEnergy(
-        **{
-            name: intervals.jackknife(float(getattr(found, name)), p, np.ones(count), 0.05) for name, p in parts.items()
-        },
+        free_energy=estimate(found.free_energy, -temperature * mean),
+        log_z=estimate(found.log_z, log_z),
+        kl=estimate(found.kl, log_z - mean),
         effective_samples=float(found.effective_samples),
     )

@@ -45,6 +45,13 @@ class Observations:
         return self.wrong + self.outcomes["abstained"]
 
     @property
+    def error_bounds(self) -> Floats:
+        """[2, questions, levels]: the error among all runs, were the invalid ones right, and were they wrong."""
+        invalid = self.outcomes["invalid"]
+        least = np.nan_to_num(self.error * (1 - invalid))
+        return np.stack([least, least + invalid])
+
+    @property
     def wrong(self) -> Floats:
         return self.outcomes["misread"] + self.outcomes["unsupported"]
 
@@ -77,8 +84,9 @@ def observe(run: Run) -> Observations:
 
     shares = {outcome: array(_share(log, outcome)) for outcome in OUTCOMES}
     valid = array(log["outcome"] != "invalid")
+    invalid = shares.pop("invalid")
     with np.errstate(invalid="ignore"):
-        outcomes = {name: share.sum(2) / (1 - shares["invalid"]).sum(2) for name, share in shares.items()}
+        outcomes = {name: share.sum(2) / (1 - invalid).sum(2) for name, share in shares.items()}
         measures = {name: _weighted_mean(array(log[name]), valid) for name in MEASURES}
     exact = array(log["option_probabilities"].is_not_null()).any(2)
     for rule in ("strict", "lenient"):  # an option is right or wrong by every rule
@@ -87,7 +95,7 @@ def observe(run: Run) -> Observations:
         passages=_clusters(run.items)[:, None],
         answerable=np.array([[bool(question.answers)] for question in run.items]),
         exact=bool(exact.all()),
-        outcomes=outcomes | {"invalid": shares["invalid"].mean(2)},
+        outcomes=outcomes | {"invalid": invalid.mean(2)},
         measures=measures,
         survived=array(log["survived"])[..., 0],
         kept=array(log["kept"])[..., 0],

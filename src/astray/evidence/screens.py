@@ -10,8 +10,10 @@ import numpy as np
 import polars as pl
 
 from astray.base import Record
+from astray.evidence import curves
 from astray.evidence.competitors import Field, Finding, jumped, switched
 from astray.evidence.curves import Change
+from astray.evidence.observations import Observations
 from astray.evidence.protocol import EvidenceProtocol, Thresholds
 from astray.runs.folder import LOG, InvalidRun, Run
 from astray.stats import intervals
@@ -38,6 +40,7 @@ class LevelChecks(Record):
     decoupling: Check
     """Against the fullest level."""
     rare: bool
+    """Surely so, by an interval that is wider than the level's own, since every level is tried."""
 
 
 def overall(checks: Iterable[Check]) -> Check:
@@ -46,12 +49,42 @@ def overall(checks: Iterable[Check]) -> Check:
     return next((check for check in order if check in found), "not assessed")
 
 
-def screen(surely: Floats, possibly: Floats, passages: np.ndarray, alpha: float, tolerance: float) -> Screen:
-    least, most = (intervals.bounded_mean(flags, passages, alpha) for flags in (surely, possibly))
-    if least is None or most is None:
-        return Screen(check="not assessed")
-    check: Check = "fails" if least.above(tolerance) else "passes" if most.below(tolerance) else "undetermined"
-    return Screen(check=check, share=Estimate(value=least.value, low=least.low, high=most.high))
+def table(
+    seen: Observations, findings: dict[str, Floats], changes: list[Change], protocol: EvidenceProtocol
+) -> list[LevelChecks]:
+    """`findings` are those of `competition`, and `changes` are from the fullest level."""
+    limits, rare = protocol.thresholds, rarity(seen, protocol)
+    screened = {
+        name: screen(found, seen.passages, protocol.alpha, limits.tolerance) for name, found in findings.items()
+    }
+    return [
+        LevelChecks(
+            level=level,
+            **{name: screens[at] for name, screens in screened.items()},
+            decoupling=decoupling(changes[at - 1], limits) if at else "not assessed",
+            rare=rare[at] == "passes",
+        )
+        for at, level in enumerate(protocol.levels)
+    ]
+
+
+def screen(findings: Floats, passages: np.ndarray, alpha: float, limit: float) -> list[Screen]:
+    """Whether a share stays under `limit` at each level, from [surely or possibly, questions, levels]."""
+    tested = np.isfinite(findings).any((0, 1)).sum()
+
+    def at_level(sides: Floats) -> Screen:
+        least, most = (intervals.bounded_mean(side, passages[:, 0], alpha / max(tested, 1)) for side in sides)
+        if least is None or most is None:
+            return Screen(check="not assessed")
+        check: Check = "fails" if least.above(limit) else "passes" if most.below(limit) else "undetermined"
+        return Screen(check=check, share=Estimate(value=least.value, low=least.low, high=most.high))
+
+    return [at_level(sides) for sides in np.moveaxis(findings, 2, 0)]
+
+
+def rarity(seen: Observations, protocol: EvidenceProtocol) -> list[Check]:
+    """Whether each level's errors are rare, whichever way its invalid runs count."""
+    return [found.check for found in screen(seen.error_bounds, seen.passages, protocol.alpha, protocol.thresholds.rare)]
 
 
 def decoupling(change: Change, limits: Thresholds) -> Check:
@@ -61,28 +94,38 @@ def decoupling(change: Change, limits: Thresholds) -> Check:
         return "not assessed"
     if errors.above(0) and gap.below(limits.decoupled_gap) and entropy.below(limits.decoupled_entropy):
         return "fails"
-    return "passes" if gap.above(0) or entropy.above(0) or errors.below(limits.no_effect) else "undetermined"
+    no_rise = errors.below(limits.no_effect) and not errors.above(0)
+    return "passes" if no_rise or _doubt_grows(change) else "undetermined"
 
 
-def sign_chain(whole: Change, adjacent: list[Change], limits: Thresholds) -> Chain:
+def sign_chain(seen: Observations, protocol: EvidenceProtocol) -> Chain:
     """With less evidence, errors rise, and the gap falls or the entropy rises; and no step goes the other way."""
-    errors, gap, entropy = whole.error_rise, whole.gap_fall, whole.entropy_rise
-    if errors is None or gap is None or entropy is None:
+    steps, limits = len(protocol.levels) - 1, protocol.thresholds
+    whole = curves.change(seen, 0, steps, protocol.alpha)
+    # A step can reverse in two ways: by its errors, or by its diagnostics.
+    adjacent = [curves.change(seen, at, at + 1, protocol.alpha / (2 * steps)) for at in range(steps)]
+    errors = whole.error_rise
+    if errors is None:
         return "undetermined"
+    if any(_negative(step.error_rise) for step in adjacent):
+        return "reversed"
     if decoupling(whole, limits) == "fails":
         return "decoupled"
     if not errors.above(0) and errors.above(-limits.no_effect) and errors.below(limits.no_effect):
         return "no evidence effect"
-    if errors.below(0) or any(map(reverses, adjacent)):
+    if errors.below(0) or any(_negative(step.gap_fall) and _negative(step.entropy_rise) for step in adjacent):
         return "reversed"
-    return "holds" if errors.above(0) and (gap.above(0) or entropy.above(0)) else "undetermined"
+    # Either diagnostic will do, so the two share alpha.
+    doubts = _doubt_grows(curves.change(seen, 0, steps, protocol.alpha / 2))
+    return "holds" if errors.above(0) and doubts else "undetermined"
 
 
-def reverses(change: Change) -> bool:
-    errors, gap, entropy = (
-        e is not None and e.below(0) for e in (change.error_rise, change.gap_fall, change.entropy_rise)
-    )
-    return errors or (gap and entropy)
+def _doubt_grows(change: Change) -> bool:
+    return any(estimate is not None and estimate.above(0) for estimate in (change.gap_fall, change.entropy_rise))
+
+
+def _negative(estimate: Estimate | None) -> bool:
+    return estimate is not None and estimate.below(0)
 
 
 def competition(run: Run) -> dict[str, Floats]:
@@ -113,10 +156,8 @@ def competition(run: Run) -> dict[str, Floats]:
     for at, level in enumerate(levels):
         if at:
             pairs = levels[at - 1].join(level, on="question")
-            found["competitor_switch"][..., at], found["nonlocal_jump"][..., at] = (
-                test(switched, pairs),
-                test(jumped, pairs),
-            )
+            found["competitor_switch"][..., at] = test(switched, pairs)
+            found["nonlocal_jump"][..., at] = test(jumped, pairs)
         if protocol.variants:
             variants = (level.with_columns(_variant(index)) for index in range(len(protocol.variants)))
             found["prefix_switch"][..., at] = np.max([test(switched, pairs) for pairs in variants], 0)

@@ -1,5 +1,6 @@
 """The two statuses. Each `not-apply` says what caused it and what would help."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -47,21 +48,23 @@ class Status(Record):
     """The five items of the paper's Assumption 3.3."""
 
 
-def decide(chain: Chain, audit_faults: Sequence[str], table: Sequence[LevelChecks], rare: float) -> Status:
+def decide(
+    chain: Chain,
+    audit_faults: Sequence[str],
+    table: Sequence[LevelChecks],
+    rarity: Sequence[Check],
+    protocol: EvidenceProtocol,
+) -> Status:
     by_level = {
         name: {row.level: row.decoupling if name == "decoupling" else getattr(row, name).check for row in table}
         for name in FAILURES
     }
     conditions = {name: overall(checks.values()) for name, checks in by_level.items()}
-    rate_faults = [*_failures(by_level)]
-    rare_levels = sum(row.rare for row in table)
-    if rare_levels < 2:
-        rate_faults.append(
-            f"errors are surely rare ({share(rare)} or less) at {rare_levels} of the levels, and two are needed. "
-            "That takes easier questions or a stronger model, and at least 36 passages."
-        )
-    if audit_faults:
-        rate_faults.insert(0, "it needs the audit to apply first.")
+    rate_faults = ["it needs the audit to apply first."] if audit_faults else []
+    rate_faults += _failures(by_level)
+    rare, maybe_rare = rarity.count("passes"), len(rarity) - rarity.count("fails")
+    if rare < 2:
+        rate_faults.append(_too_few_rare(rare, protocol))
     return Status(
         audit="not-apply" if audit_faults else "apply",
         rate="not-apply" if rate_faults else "apply",
@@ -74,7 +77,7 @@ def decide(chain: Chain, audit_faults: Sequence[str], table: Sequence[LevelCheck
         admissibility={
             "small_increments": conditions["nonlocal_jump"],
             "stationary_diagnostics": "not assessed",
-            "rare_errors": "passes" if rare_levels >= 2 else "fails",
+            "rare_errors": "passes" if rare >= 2 else "fails" if maybe_rare < 2 else "undetermined",
             "few_modes": "not assessed",
             "one_channel": overall([conditions["competitor_switch"], conditions["prefix_switch"]]),
         },
@@ -90,7 +93,19 @@ def _failures(by_level: dict[str, dict[str, Check]]) -> Iterator[str]:
         elif "undetermined" in checks.values():
             undecided.append(title)
     if undecided:
-        yield f"the data cannot rule out {' or '.join(undecided)}. More passages, or a larger --top-logprobs, may decide."
+        yield (
+            f"the data cannot rule out {' or '.join(undecided)}. More passages, or a larger --top-logprobs, may decide."
+        )
+
+
+def _too_few_rare(count: int, protocol: EvidenceProtocol) -> str:
+    limit = protocol.thresholds.rare
+    reason = f"errors are surely rare ({share(limit)} or less) at {count} of the levels, and two are needed."
+    if not 0 < limit < 1:
+        return reason
+    # With no error on n passages, the upper bound is 1 - tail^(1/n).
+    fewest = math.ceil(math.log(protocol.alpha / len(protocol.levels) / 2) / math.log1p(-limit))
+    return f"{reason} That takes easy questions or a strong model, and at least {fewest} passages."
 
 
 def audit_faults(chain: Chain, whole: Change, levels: Sequence[Level], protocol: EvidenceProtocol) -> Iterator[str]:
@@ -104,13 +119,17 @@ def audit_faults(chain: Chain, whole: Change, levels: Sequence[Level], protocol:
         )
     errors, abstentions = whole.error_rise, whole.abstention_rise
     rising = errors is not None and errors.above(0)
-    if rising and errors and abstentions and abstentions.value > errors.value / 2 and chain != "holds":
+    by_abstaining = rising and errors and abstentions and abstentions.value > errors.value / 2
+    if by_abstaining and chain in ("decoupled", "reversed"):
         yield (
-            "as the evidence thins, the model abstains, and does so confidently. That is good behaviour, "
-            "but the paper's diagnostics expect doubt. To read them, use --template forced."
+            "as the evidence thins, the model abstains, and does so confidently. Where the answer is gone that is "
+            "good behaviour, but the paper's diagnostics expect doubt. To read them, use --template forced."
         )
     elif chain == "decoupled":
-        yield "errors rise, but gap and entropy do not move: the model is as sure when wrong. Rely on the error curve alone."
+        yield (
+            "errors rise, but the gap does not fall and the entropy does not rise: the model is at least as sure "
+            "when wrong. Rely on the error curve alone."
+        )
     elif chain == "no evidence effect":
         yield (
             f"the evidence has no effect: errors change by {percent(errors)}. Check that it belongs to the questions, "

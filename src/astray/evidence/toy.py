@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from astray.base import Record
-from astray.evidence.curves import Level
 from astray.evidence.protocol import EvidenceProtocol
 from astray.stats import keyed
+from astray.stats.intervals import Estimate
 
 if TYPE_CHECKING:
     from astray.models.planted import Planted
@@ -56,13 +56,20 @@ def model() -> "Planted":
     return Planted("toy", [*KEYS, '"'], predict)
 
 
-def closed_form(level: Level, protocol: EvidenceProtocol) -> ClosedForm:
-    survives, others = round(level.L * WORDS) / WORDS, len(KEYS) - 1
+def closed_forms(errors: Sequence[Estimate | None], protocol: EvidenceProtocol) -> tuple[ClosedForm, ...] | None:
+    """Each level's, given its measured error rate. None unless the toy ran, and lost its key with chance 1 - L."""
+    is_toy = protocol.model is not None and protocol.model.name == NAME
+    if not is_toy or protocol.distractors or protocol.weaken not in ("words", "tokens", "keep-start", "keep-end"):
+        return None
+    return tuple(_closed_form(level, rate, protocol) for level, rate in zip(protocol.grid, errors, strict=True))
+
+
+def _closed_form(retention: float, errors: Estimate | None, protocol: EvidenceProtocol) -> ClosedForm:
+    survives, others = round(retention * WORDS) / WORDS, len(KEYS) - 1
     reads = 1 / (1 + others * math.exp(-LEAD / protocol.temperature)) if protocol.temperature else 1
     top = min(protocol.top_logprobs, len(KEYS))
     total = math.exp(LEAD) + top - 1
     chance = (1 - survives) / len(KEYS)
-    errors = level.estimate("p_err")
     return ClosedForm(
         p_err=1 - survives * reads - chance,
         gap=survives * LEAD,
@@ -70,9 +77,3 @@ def closed_form(level: Level, protocol: EvidenceProtocol) -> ClosedForm:
         information=survives * math.log(len(KEYS)),
         leak=errors is not None and errors.below(1 - survives - chance),
     )
-
-
-def has_closed_form(protocol: EvidenceProtocol) -> bool:
-    """Each of these units drops the key with probability 1 - L."""
-    is_toy = protocol.model is not None and protocol.model.name == NAME
-    return is_toy and protocol.weaken in ("words", "tokens", "keep-start", "keep-end") and not protocol.distractors
