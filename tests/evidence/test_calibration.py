@@ -1,0 +1,26 @@
+"""A short run of benchmarks/calibration.py. With so few trials, a figure fails where it is surely off its target."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+from scipy import stats
+
+BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py"))
+SIZES = pytest.mark.parametrize(("questions", "trials"), [(20, 120), (500, 80)])
+
+
+def surely(side, events, target):
+    return stats.binomtest(sum(events), len(events), target, side).pvalue < 0.02
+
+
+@SIZES
+def test_intervals_cover_where_the_per_run_error_does_not(questions, trials):
+    found = BENCHMARK["simulate"](BENCHMARK["coverage"], questions, trials)
+    assert [name for name, covered in found.items() if surely("less", covered, 0.93)] == [BENCHMARK["PER_RUN"]]
+
+
+@SIZES
+def test_gates_seldom_fire_on_their_boundary(questions, trials):
+    found = BENCHMARK["simulate"](BENCHMARK["false_alarms"], questions, trials)
+    assert [name for name, fired in found.items() if surely("greater", fired, 0.05)] == []
