@@ -89,6 +89,12 @@ def test_any_tree_of_prompts_and_forks_equals_stock(llama, prompts, seed):
     assert assert_equals_stock(*llama, prompts, steps=4, seed=seed) == {SharedRollouts}
 
 
+@pytest.mark.parametrize("architecture", ["gpt2", "llama"])
+def test_long_prompts_equal_stock(architecture):
+    prompts = prompts_with_a_common_head([64, 65, 200, 190, 180, 600])
+    assert_equals_stock(tiny.engine(architecture), tiny.module(architecture), prompts, steps=2, atol=3e-4)
+
+
 @pytest.mark.parametrize("architecture", ["gpt2", "gemma3_text", "gemma2"])
 @torch.inference_mode()
 def test_a_changed_embedding_equals_stock(architecture):

@@ -42,6 +42,7 @@ class Engine:
         expected, head_is_last = _uncached(module, trial)
         if pack and tuning.gains_from_packing(module):
             tuning.pack(module, trial)
+        tuning.keep_activations_on_the_heap()
         self._body = tuning.twin(module.base_model)
         self._body.config._attn_implementation = ATTENTION
 

@@ -5,6 +5,7 @@ on padding. Only attention needs to know which token belongs where, and that is 
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -47,6 +48,16 @@ def _attention(
 AttentionInterface.register(ATTENTION, _attention)
 
 
+def _causal(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    attend, length = partial(scaled_dot_product_attention, scale=1.0, enable_gqa=True), query.shape[2]
+    if not query.is_cpu or length > 512:
+        return attend(query, key, value, is_causal=True)
+    # The CPU kernel skips masked keys only in runs of 512, so short prompts go in bands of queries.
+    mask = query.new_full((length, length), -torch.inf).triu_(1)
+    bands = [(slice(start, start + 64), slice(start + 64)) for start in range(0, length, 64)]
+    return torch.cat([attend(query[:, :, a], key[:, :, b], value[:, :, b], mask[a, b]) for a, b in bands], 2)
+
+
 class Block:
     """Prompts of about one length, read in one pass. Tokens in a common head are computed once."""
 
@@ -69,8 +80,7 @@ class Block:
     def read(self, layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         query, key, value = (part[self._nodes].transpose(1, 2) for part in (query, key, value))
         self._cache.append((key.contiguous(), value.contiguous()))
-        output = scaled_dot_product_attention(query, key, value, is_causal=True, scale=1.0, enable_gqa=True)
-        return output.transpose(1, 2).flatten(0, 1)[self._first]
+        return _causal(query, *self._cache[-1]).transpose(1, 2).flatten(0, 1)[self._first]
 
     def seat(self, owners: Indices) -> bool:
         """Arrange the rows that grew from these prompts in a [prompt, seat] grid. False if there are none."""

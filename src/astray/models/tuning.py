@@ -9,6 +9,10 @@ from torch import Tensor, nn
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
+# With AVX2 alone, the plain product is about an eighth faster than the packed one from this many rows on,
+MANY_ROWS = 512
+MOST_BYTES_TWICE = 8e8  # which is worth a second copy of the weights while they are small.
+
 
 def twin(module: Any) -> Any:
     """A copy whose layers and configuration can be changed freely. It costs no memory for weights."""
@@ -16,17 +20,25 @@ def twin(module: Any) -> Any:
 
 
 class PackedLinear(nn.Module):
-    """A linear layer whose weight is laid out for oneDNN once, and not again in every product."""
+    """A linear layer whose weight is laid out for oneDNN once, and not again in every product.
 
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+    With `keep_plain`, the weight is also kept as it was, for products of many rows.
+    """
+
+    weight: Tensor
+    bias: Tensor | None
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, *, keep_plain: bool) -> None:
         super().__init__()
-        packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), 256)
-        self.register_buffer("packed", packed)
+        weight, self._keep_plain = weight.detach(), keep_plain
+        self.register_buffer("packed", torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 256))
         self.register_buffer("bias", None if bias is None else bias.detach().clone())
-        # Model code reads the weight's type and device. Any product with this stand-in fails on its shape.
-        self.weight = weight.new_empty(0)
+        # Model code reads the weight's type and device. Any product with the empty one fails on its shape.
+        self.register_buffer("weight", weight if keep_plain else weight.new_empty(0))
 
     def forward(self, inputs: Tensor) -> Tensor:
+        if self._keep_plain and inputs.numel() >= MANY_ROWS * inputs.shape[-1]:
+            return nn.functional.linear(inputs, self.weight, self.bias)
         outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, self.packed, self.bias, "none", [], "")
         return outputs
 
@@ -44,12 +56,20 @@ class Float32Head(nn.Module):
         return logits
 
 
+def keep_activations_on_the_heap() -> None:
+    """Stop glibc from returning each layer's activations to the system, only to fault them in again.
+
+    It holds on to free memory up to twice the largest block that it has freed, counting blocks under 32 MiB.
+    """
+    torch.empty(33_000_000, dtype=torch.uint8)
+
+
 def gains_from_packing(module: Any) -> bool:
     on_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available()
     return on_x86 and module.device.type == "cpu" and module.dtype == torch.float32
 
 
-def pack(module: nn.Module, sample: dict[str, Tensor]) -> None:
+def pack(module: Any, sample: dict[str, Tensor]) -> None:
     """Swap layers in place, one by one, so that a weight that nobody else holds is freed at once.
 
     Only layers that `sample` passes through are swapped: some models use a layer just to hold a weight.
@@ -61,11 +81,12 @@ def pack(module: nn.Module, sample: dict[str, Tensor]) -> None:
     module(**sample, use_cache=False)
     for hook in hooks:
         hook.remove()
+    both = torch.backends.cpu.get_cpu_capability() == "AVX2" and module.get_memory_footprint() <= MOST_BYTES_TWICE
     for name in sorted(called):
         layer = module.get_submodule(name)
         if type(layer) is nn.Linear:
-            module.set_submodule(name, PackedLinear(layer.weight, layer.bias))
+            module.set_submodule(name, PackedLinear(layer.weight, layer.bias, keep_plain=both))
         elif type(layer) is Conv1D:
-            module.set_submodule(name, PackedLinear(layer.weight.T, layer.bias))
+            module.set_submodule(name, PackedLinear(layer.weight.T, layer.bias, keep_plain=both))
         elif type(layer) is NewGELUActivation:
             module.set_submodule(name, nn.GELU("tanh"))  # the same formula in one pass
