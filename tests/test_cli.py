@@ -88,6 +88,7 @@ def test_a_declared_protocol_is_the_one_that_runs_and_pins_the_model(command, mo
         (["evidence", "toy", "--limit", "0"], "limit"),
         (["evidence", "toy", "--limit", "2", "--out", "p.txt/run"], "Cannot write a run"),
         (["persistence", "p.txt", "--model", "any", "--temperature", "0"], "temperature is 0"),
+        (["persistence", "p.txt", "--model", "any", "--nudge", "0"], "needs --onset embedding"),
         (["verify", "nowhere"], "nowhere is not a run"),
     ],
 )

@@ -62,8 +62,11 @@ def test_a_lone_space_is_not_the_decision_step(audit):
 
 def test_reasoning_is_not_read_as_the_answer(audit):
     closed = speaker(lambda prompt: ["<think>", "Lyon", '"', "</think>", "Paris"])
-    row = log_of(audit(questions(1), closed, seeds=1)).row(0, named=True)
+    row = log_of(audit(questions(1), closed, seeds=1, top_logprobs=2)).row(0, named=True)
     assert (row["answer"], row["outcome"], row["steps"]) == ("Paris", "correct", [4])
+    assert row["tail_mass"] == pytest.approx(
+        [11 * np.exp(-30.07)], rel=0.01, abs=0
+    )  # far below float32's rounding of 1
 
     result = audit(questions(1), speaker(lambda prompt: ["<think>", *["Paris"] * 20]), seeds=2)
     assert [(level.runs, level.invalid, level.p_err) for level in result.levels] == [(0, 2, None)] * 5
@@ -131,6 +134,13 @@ def test_the_users_conditions_stand_in_for_the_grid(audit):
     result = audit(data, reader(), seeds=1)
     assert [(level.name, level.p_err) for level in result.levels] == [("top-2", 0), ("top-1", 1)]
     assert [level.L for level in result.levels] == pytest.approx([1, 2 / 11])
+    assert audit(data, reader(), seeds=1, grid=[1, 0]).protocol.weaken == "words"  # a grid is never ignored
+
+
+def test_the_prompts_on_record_are_those_sent_even_if_the_weakener_is_random(audit):
+    random = np.random.default_rng(0)
+    result = audit(questions(12), reader(), seeds=1, weaken=lambda question, level: str(random.choice(CITIES)))
+    assert log_of(result)["answer"].to_list() == prompts_of(result)["evidence"].to_list()
 
 
 def test_the_users_template_weakener_and_labeller_are_used_and_hashed(audit):

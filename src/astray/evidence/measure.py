@@ -40,16 +40,17 @@ class EvidenceMeter:
         self._tokenizer, self._read = model.tokenizer, protocol.wording.read
         self._decoder = Decoder(model, protocol.temperature, protocol.top_logprobs, lambda t: self._read(t).complete)
         self.chunk_size = max(1, RUNS_A_CHUNK // (protocol.seeds * len(protocol.levels)))
+        self._recent: dict[str, list[Case]] = {}
 
     def prompts(self, item: Question) -> list[Row]:
         return [
             {"item": item.id, "L": case.level, "evidence": case.evidence, "prompt": case.prompt.text}
             | ({"variants": [variant.text for variant in case.variants]} if case.variants else {})
-            for case in self._prompter.cases(item)
+            for case in self._cases_of(item)
         ]
 
     def measure(self, items: Sequence[Question], advance: Callable[[float], None]) -> list[Row]:
-        cases = [case for item in items for case in self._prompter.cases(item)]
+        cases = [case for item in items for case in self._cases_of(item)]
         passes = 2 if self._protocol.think_tokens else 1
 
         def report(share: float) -> None:
@@ -69,6 +70,14 @@ class EvidenceMeter:
                 gold_tokens[question.id] = self._prompter.gold_tokens(asking.prompt, question)
             rows += self._rows(asking, list(islice(replies, len(some))), gold_tokens.get(question.id, []))
         return rows
+
+    def _cases_of(self, question: Question) -> list[Case]:
+        """Kept for a chunk, so that the prompts on record are those sent even if the user's weakener is random."""
+        cases = self._recent.pop(question.id, None) or self._prompter.cases(question)
+        self._recent[question.id] = cases
+        if len(self._recent) > self.chunk_size:
+            del self._recent[next(iter(self._recent))]
+        return cases
 
     def _think(self, cases: list[Case], report: Callable[[float], None]) -> Iterator[Asking]:
         """Let the model think, then put the cue after its think block. A model that opens none is cued at once."""
@@ -183,7 +192,7 @@ def _decision(steps: list[Step]) -> Row:
 
 
 def _tops(steps: list[Step]) -> tuple[list[list[int]], list[list[float]], list[float]]:
-    tails = [max(0.0, 1 - np.exp(step.top_logits.astype(float) - step.log_total).sum()) for step in steps]
+    tails = [step.tail_mass for step in steps]
     return (
         [step.top_tokens.tolist() for step in steps],
         shortest([step.top_logits for step in steps]),

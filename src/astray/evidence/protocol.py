@@ -10,6 +10,7 @@ from astray.runs.protocol import Protocol
 
 Unit = Literal["words", "tokens", "sentences", "passages", "keep-start", "keep-end"]
 Share = Annotated[float, Field(ge=0, le=1)]
+GRID = (1.0, 0.75, 0.5, 0.25, 0.0)
 FUNCTION = "function:"  # starts the name of a weakener or labeller that was passed from Python
 
 
@@ -52,7 +53,7 @@ class EvidenceProtocol(Protocol):
     """16, or 128 for long answers."""
     think_tokens: int = Field(default=0, ge=0, le=100_000)
     """Room for a reasoning model's think block before the answer. With 0, thinking is turned off."""
-    grid: tuple[Share, ...] = (1.0, 0.75, 0.5, 0.25, 0.0)
+    grid: tuple[Share, ...] = GRID
     weaken: str = "auto"
     distractors: bool = False
     conditions: tuple[str, ...] = ()
@@ -112,6 +113,8 @@ class EvidenceProtocol(Protocol):
             raise ValueError("Long answers cannot be labelled by their words: use entailment or a function")
         if self.distractors and self.weaken not in ("auto", *get_args(Unit)):
             raise ValueError(f"Distractors replace removed units, and weakening by {self.weaken} has none")
+        if self.weaken == "conditions" and self.grid != GRID:
+            raise ValueError("Conditions stand in for the grid, so give one or the other")
         if self.variants and self.think_tokens:
             raise ValueError("Variants of the template cannot be compared after sampled think blocks")
         return self

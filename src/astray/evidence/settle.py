@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from astray.base import InputError
-from astray.evidence.protocol import FUNCTION, EvidenceProtocol
+from astray.evidence.protocol import FUNCTION, GRID, EvidenceProtocol
 from astray.evidence.templates import built_in
 from astray.evidence.weakening import word_count
 from astray.inputs.items import Question
@@ -22,7 +22,9 @@ def for_data(protocol: EvidenceProtocol, questions: Sequence[Question], weakener
         raise InputError(f"The protocol's weakener is {weaken}. Pass it from Python as weaken=.")
     elif weaken == "auto":
         several = sum(len(question.passages) > 1 for question in questions) > len(questions) / 2
-        weaken = "conditions" if offered or protocol.conditions else "passages" if several else "words"
+        by_units = protocol.grid != GRID or protocol.distractors
+        weaken = "passages" if several else "words"
+        weaken = "conditions" if protocol.conditions or (offered and not by_units) else weaken
     conditions: tuple[str, ...] = ()
     if weaken == "conditions":
         size = {name: sum(len(p) for question in questions for p in question.conditions[name]) for name in offered}

@@ -32,6 +32,8 @@ class Step(NamedTuple):
     """log Σ P(v)^(1/T): what sampling at temperature T divides by. 0 for greedy decoding."""
     top_tokens: NDArray[np.int64]
     top_logits: NDArray[np.float32]
+    tail_mass: float
+    """The probability outside the top tokens, summed directly: 1 minus the rest would be rounding noise."""
 
 
 @dataclass(slots=True)
@@ -115,8 +117,10 @@ class Decoder:
             logits = finite_logits(rollouts, piece)
             jobs = np.flatnonzero((piece[0] <= rows) & (rows <= piece[-1]))
             local = rows[jobs] - piece[0]
-            top_logits, top_tokens = (part.numpy(force=True) for part in logits.topk(min(self.top, logits.shape[1])))
-            log_top = _log_largest(logits.softmax(1))
+            top, raw = logits.topk(min(self.top, logits.shape[1])), logits.softmax(1)
+            top_logits, top_tokens = (part.numpy(force=True) for part in top)
+            log_top = _log_largest(raw)
+            tails = raw.scatter_(1, top.indices, 0).sum(1).tolist()
             if self.temperature:
                 probabilities = tempered(logits, self.temperature)
                 tokens = draw(probabilities, local, uniforms[jobs])
@@ -125,9 +129,10 @@ class Decoder:
                 tokens, log_weight = top_tokens[local, 0], [0.0] * len(piece)
             log_total = (top_logits[:, 0] - log_top).tolist()
             tokens = np.where(forced[jobs] < 0, tokens, forced[jobs])
+            predictions = list(zip(log_total, log_weight, top_tokens, top_logits, tails, strict=True))
             chosen = logits[local, tokens].tolist()
             for job, row, token, logit in zip(jobs.tolist(), local, tokens.tolist(), chosen, strict=True):
-                found[job] = Step(token, logit, log_total[row], log_weight[row], top_tokens[row], top_logits[row])
+                found[job] = Step(token, logit, *predictions[row])
         return [found[job] for job in range(len(requests))]
 
 

@@ -1,11 +1,13 @@
 """What a persistence audit declares before it runs."""
 
 import math
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from astray.runs.protocol import Protocol
+
+NUDGE = 0.1
 
 
 class PersistenceProtocol(Protocol):
@@ -17,7 +19,7 @@ class PersistenceProtocol(Protocol):
     seeds: int = Field(default=1, ge=1, le=100)
     temperature: float = Field(default=1.0, ge=0.01, le=100)
     onset: Literal["token", "embedding"] = "token"
-    nudge: float = Field(default=0.1, ge=0, le=100)
+    nudge: float = Field(default=NUDGE, ge=0, le=100)
     """The embedding onset's size, relative to the embedding's norm: ε. 0 is the placebo."""
     coupling: Literal["maximal", "independent"] = "maximal"
     margin: float = Field(default=math.log(2), gt=0)
@@ -29,6 +31,12 @@ class PersistenceProtocol(Protocol):
     floor_quantile: float = Field(default=0.99, ge=0.5, le=1)
     least_floor: float = Field(default=1e-15, gt=0)
     """About the divergence that rounding logits to float32 leaves, even where two computations agree."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.onset != "embedding" and self.nudge != NUDGE:
+            raise ValueError("A nudge is the size of the embedding onset, so it needs --onset embedding")
+        return self
 
     @property
     def arms(self) -> tuple[str, ...]:

@@ -61,7 +61,9 @@ def share(value: float) -> str:
         return f"{value:z.0%}"
     if nearest >= 0.0005:
         return f"{value:.1%}"
-    return f"{100 * value:.1g}%" if abs(value) < 0.5 else ">99.9%"
+    if abs(value) > 0.5:
+        return ">99.9%" if value > 0 else f"{value:.2%}"
+    return f"{100 * value:.1g}%" if nearest >= 1e-6 else "<0.0001%"
 
 
 def percent(estimate: Estimate | None) -> str:
