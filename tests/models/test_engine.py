@@ -49,7 +49,7 @@ def prompts_with_a_common_head(lengths):
     ("architecture", "paths"),
     [
         *[(name, {SharedRollouts}) for name in ("gpt2", "llama", "qwen3", "gpt_neox", "mixtral")],
-        *[(name, {SharedRollouts, OwnRollouts}) for name in ("gemma3_text", "mistral")],
+        *[(name, {SharedRollouts, OwnRollouts}) for name in ("gemma3_text", "mistral", "phi3")],
         *[(name, {OwnRollouts}) for name in ("gemma2", "granite", "bloom", "mamba")],
     ],
 )

@@ -13,7 +13,7 @@ from astray.base import InputError, first_line
 from astray.models import tuning
 from astray.models.identity import ModelId
 from astray.models.interface import Indices, Rollouts, Tokenizer, Tokens
-from astray.models.own_cache import OwnRollouts
+from astray.models.own_cache import OwnRollouts, rope_switch
 from astray.models.shared_cache import ATTENTION, MOST_PADDING, SharedRollouts
 
 TRIAL_PROMPT = (3, 1, 4, 1)
@@ -118,10 +118,7 @@ def _reach(config: Any) -> int:
     if not set(getattr(config, "layer_types", None) or ()) <= {"full_attention", "sliding_attention"}:
         return 0
     limits = [getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size")]
-    rope = getattr(config, "rope_parameters", None) or {}
-    if rope.get("rope_type") == "longrope":
-        limits.append(rope["original_max_position_embeddings"])
-    return int(min(filter(None, limits), default=sys.maxsize))
+    return int(min(filter(None, [*limits, rope_switch(config)]), default=sys.maxsize))
 
 
 def _cached_numbers_per_token(config: Any) -> int:

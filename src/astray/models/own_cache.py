@@ -11,6 +11,12 @@ from astray.models.interface import Indices, Tokens
 CACHE_ARGUMENTS = ("cache", "past_key_values", "cache_params")  # by version and architecture
 
 
+def rope_switch(config: Any) -> int | None:
+    """The length past which LongRoPE encodes every position anew, so that cached keys no longer hold."""
+    rope = getattr(config.get_text_config(), "rope_parameters", None) or {}
+    return rope["original_max_position_embeddings"] if rope.get("rope_type") == "longrope" else None
+
+
 class OwnRollouts:
     """`Rollouts` for what the shared cache cannot serve: sliding windows, soft caps, recurrence, encoders.
 
@@ -18,37 +24,38 @@ class OwnRollouts:
     """
 
     def __init__(self, module: Any, prompt: Tokens) -> None:
-        self._module = module
+        self._module, self._embed = module, module.get_input_embeddings()
         self._cache: Any = None
         accepted = inspect.signature(module.forward).parameters
-        self._cache_argument = next((name for name in CACHE_ARGUMENTS if name in accepted), None)
+        self._cache_argument = next((name for name in CACHE_ARGUMENTS if name in accepted), "cache")
         self._options = {"logits_to_keep": 1} if "logits_to_keep" in accepted else {}
         tokens, self._encoded = torch.tensor([prompt], device=module.device), None
         if module.config.is_encoder_decoder:
             self._encoded = module.get_encoder()(input_ids=tokens)[0]
             tokens = tokens.new_tensor([[module.config.decoder_start_token_id]])
+        self._switch = rope_switch(module.config) or 0
+        self._history = self._embed(tokens) if len(prompt) <= self._switch else None
         self._run("input_ids", tokens)
 
     def advance(self, parents: Indices, tokens: Indices, embeddings: Tensor | None = None) -> None:
-        device = self._module.device
-        self._cache.reorder_cache(torch.as_tensor(parents, device=device))
-        if embeddings is None:
-            self._run("input_ids", torch.as_tensor(tokens, device=device)[:, None])
-        else:
-            self._run("inputs_embeds", embeddings[:, None])
+        rows, ids = (torch.as_tensor(part, device=self._module.device) for part in (parents, tokens[:, None]))
+        name, inputs = ("input_ids", ids) if embeddings is None else ("inputs_embeds", embeddings[:, None])
+        self._cache.reorder_cache(rows)
+        if self._history is not None:
+            self._history = torch.cat([self._history[rows], self._embed(ids) if embeddings is None else inputs], 1)
+            if self._history.shape[1] > self._switch:
+                name, inputs, self._history, self._cache = "inputs_embeds", self._history, None, None
+        self._run(name, inputs)
 
     def logits(self, rows: Indices) -> Tensor:
         return self._logits[rows]
 
     def _run(self, name: str, values: Tensor) -> None:
-        if self._cache_argument is None:
-            raise NotImplementedError("it has no cache that can be forked")
         inputs: dict[str, Any] = {name: values}
         if self._encoded is not None:
-            inputs = {
-                f"decoder_{name}": values,
-                "encoder_outputs": (self._encoded.expand(len(values), -1, -1),),
-            }
+            inputs = {f"decoder_{name}": values, "encoder_outputs": (self._encoded.expand(len(values), -1, -1),)}
         output = self._module(**inputs, **self._options, **{self._cache_argument: self._cache}, use_cache=True)
-        self._cache = output[self._cache_argument]
+        self._cache = output.get(self._cache_argument)
+        if self._cache is None:
+            raise NotImplementedError("it keeps no cache. Is it a model that generates text?")
         self._logits: Tensor = output.logits[:, -1].float()
