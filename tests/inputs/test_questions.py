@@ -17,6 +17,10 @@ def one(**fields):
     return read_questions([row(**fields)])[0]
 
 
+def test_decomposed_accents_give_the_same_question():
+    assert one(evidence="cafe\u0301", answer=["cafe\u0301"]) == one(evidence="café", answer="café")
+
+
 def test_every_field():
     found = one(id=7, answer=["A", "a", "A"], wrong_answer="B", supporting=["Two."], conditions={"K": "One."})
     assert found == Question(

@@ -90,6 +90,11 @@ def test_the_embedding_onset_equals_a_nudge_to_stock_transformers():
         assert found[0, arm] == pytest.approx(expected, rel=2e-3)
 
 
+def test_the_two_arms_are_exchangeable():
+    _, _, divergence = roll(tiny.engine(), ["One", "Two"], 1500, steps=3)
+    assert stats.ttest_rel(divergence[:, [0, 2]], divergence[:, [1, 3]]).pvalue.min() > 0.002
+
+
 def test_paths_do_not_depend_on_batch_size_or_on_other_prompts():
     model = tiny.engine()
     _, tokens, divergence = roll(model, ["One", "Another", "A third one"], 4, steps=5)

@@ -5,6 +5,7 @@ import datetime
 import json
 import numbers
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -84,7 +85,7 @@ class Row:
             raise self.error(name, f"holds a {type(value).__name__} where a text belongs. Give the text")
         if half := re.search("[\ud800-\udfff]", value):
             raise self.error(name, f"holds {half[0]!r}, half of a character. Complete or remove it")
-        return str(value)
+        return unicodedata.normalize("NFC", value)  # a model reads "é" and "e" with an accent as other tokens
 
     def _parse_list(self, name: str, cell: str) -> list[str]:
         with suppress(ValueError, RecursionError):

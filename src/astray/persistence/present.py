@@ -83,7 +83,7 @@ def tables(result: PersistenceResult) -> dict[str, list[Row]]:
 def _finding(result: PersistenceResult) -> str:
     onset = "one deviating token" if result.protocol.onset == "token" else "a nudge to one embedding"
     ratio = result.log_ratio
-    finding = f"{result.verdict.capitalize()}: after {onset}, {VERDICTS[result.verdict]}."
+    finding = f"{result.verdict.capitalize()}: after {onset} and then the same text, {VERDICTS[result.verdict]}."
     if ratio.low is None and ratio.high is None:
         return finding
     low = "0" if ratio.low is None else f"{math.exp(ratio.low):.2g}"
