@@ -71,6 +71,7 @@ def test_reasoning_is_not_read_as_the_answer(audit):
     result = audit(questions(1), speaker(lambda prompt: ["<think>", *["Paris"] * 20]), seeds=2)
     assert [(level.runs, level.invalid, level.p_err) for level in result.levels] == [(0, 2, None)] * 5
     assert result.status.audit == "not-apply"
+    assert "There is no error curve" in (result.folder / "report.html").read_text("utf-8")
 
 
 def test_a_reasoning_model_thinks_first_and_is_then_cued(audit):
@@ -97,10 +98,13 @@ def test_a_prompt_past_the_context_window_is_refused_by_name_before_the_run(tmp_
 def test_choices_get_exact_probabilities_whatever_the_seeds(audit):
     logits = dict.fromkeys(VOCABULARY, -50) | {"yes": 9, "no": 0, "unknown": 1, "A": 2, "B": 4, "hmm": 9}
     model = Planted("fixed", VOCABULARY, lambda prompt, tail: [*logits.values()])
-    level = audit(questions(answer="yes"), model, seeds=1, temperature=0.7).levels[0]
+    result = audit(questions(answer="yes"), model, seeds=1, temperature=0.7)
+    level = result.levels[0]
     _, no, unknown = special.softmax(np.array([9, 0, 1]) / 0.7)
     assert (level.p_wrong, level.abstained.value, level.p_err) == pytest.approx((no, unknown, no + unknown), rel=1e-4)
     assert level.option_mass.value == pytest.approx(0.5, abs=0.01)
+    assert prompts_of(result)["prompt"][0].endswith('Answer yes, no or unknown.\n\nThe answer is "')
+    assert "For 4 of 4 questions the text cannot tell" in (result.folder / "report.html").read_text("utf-8")
 
     result = audit(questions(answer="Lyon", choices=["Lyon", "Nice"]), model, temperature=1, template="forced")
     assert result.levels[0].p_err == pytest.approx(special.expit(2), rel=1e-4)
@@ -121,6 +125,11 @@ def test_a_perfect_reader_errs_exactly_where_the_answer_is_gone(audit, unit):
     assert [level.p_err for level in result.levels] == pytest.approx([1 - lv.survived.value for lv in result.levels])
     assert [level.kept for level in result.levels] == pytest.approx([1, 0.75, 0.5, 0.25, 0], abs=0.06)
     assert (result.levels[0].p_err, result.levels[-1].p_err, result.conduct.sound.value) == (0, 1, 1)
+
+
+def test_a_level_is_never_named_for_more_than_it_kept(audit):
+    result = audit(questions(30), reader(), seeds=1, weaken="sentences", grid=[1, 0.5, 0])
+    assert "between 100% kept and L = 0.5 (0% kept)" in (result.folder / "report.html").read_text("utf-8")
 
 
 def test_distractors_fill_the_holes_and_are_misread(audit):

@@ -62,4 +62,4 @@ def test_table_5s_jump_alone_stops_the_rate_reading(jump_at, rate):
     ]
     status = decide("holds", [], table, ["passes"] * 5, PROTOCOL)
     assert (status.audit, status.rate) == ("apply", rate)
-    assert ("nonlocal jump at 0:" in "".join(status.reasons)) == bool(jump_at)
+    assert ("nonlocal jump at level 0:" in "".join(status.reasons)) == bool(jump_at)

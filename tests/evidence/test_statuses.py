@@ -55,10 +55,10 @@ def test_one_model_passes_every_screen(tmp_path):
 @pytest.mark.parametrize(
     ("model", "condition", "reason"),
     [
-        (switching, "competitor_switch", "rate: competitor switch at 0:"),
-        (fickle, "prefix_switch", "rate: switch across prefixes at 1, 0.5, 0:"),
-        (jumping, "nonlocal_jump", "rate: nonlocal jump at 0:"),
-        (decoupled, "decoupling", "rate: decoupling at 0:"),
+        (switching, "competitor_switch", "rate: competitor switch at level 0:"),
+        (fickle, "prefix_switch", "rate: switch across prefixes at level 1, 0.5, 0:"),
+        (jumping, "nonlocal_jump", "rate: nonlocal jump at level 0:"),
+        (decoupled, "decoupling", "rate: decoupling at level 0:"),
     ],
 )
 def test_each_failure_fires_alone(tmp_path, model, condition, reason):
@@ -73,7 +73,7 @@ def test_invalid_runs_fire_alone_and_are_bounded_both_ways(tmp_path):
     status, level = result.status, result.levels[1]
     assert status.conditions == dict.fromkeys(CONDITIONS, "passes") | {"prefix_switch": "not assessed"}
     assert (status.sign_chain, status.audit, status.rate) == ("holds", "not-apply", "not-apply")
-    assert "10% of the replies at 0.5 hold no answer" in status.reasons[0]
+    assert "10% of the replies at level 0.5 hold no answer" in status.reasons[0]
     assert (level.runs, level.invalid, level.p_err_if_invalid_right, level.p_err_if_invalid_wrong) == (270, 30, 0, 0.1)
 
 

@@ -1,6 +1,7 @@
 import pytest
 import tiny
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from transformers import AutoModelForSequenceClassification
 
 from astray.base import InputError
 from astray.models.loading import load_model
@@ -69,6 +70,12 @@ def test_a_folder_without_a_tokenizer_or_a_head_is_refused(tmp_path):
     stock.base_model.save_pretrained(tmp_path / "headless")
     with pytest.raises(InputError, match="lacks lm_head"):
         load_model(tmp_path / "headless", tiny.tokenizer())
+
+
+def test_a_classifier_is_refused(tmp_path):
+    AutoModelForSequenceClassification.from_config(tiny.module("gpt2").config).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="does not generate text"):
+        load_model(tmp_path, tiny.tokenizer())
 
 
 def test_other_weights_are_another_revision():

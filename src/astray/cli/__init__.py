@@ -1,6 +1,7 @@
 """The `astray` command: parse, call the Python API, print."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -22,6 +23,21 @@ app.command()(records.verify)
 app.command()(records.relabel)
 app.command()(records.protocol)
 app.command()(records.schema)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"astray {version('astray')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -10,6 +10,8 @@ from astray.base import plain
 from astray.cli.options import Device, Json, Out, RunFolder
 from astray.cli.output import print_json, print_result
 
+SHOWN = 10  # a changed row comes first, and the many results that follow from it after
+
 
 def verify(run: RunFolder, json: Json = False) -> None:
     """Recompute a run from its log, and name what differs."""
@@ -18,7 +20,8 @@ def verify(run: RunFolder, json: Json = False) -> None:
         print_json(found.model_dump(mode="json"))
     else:
         verdict = "Verified: every result follows from the log." if found.ok else "The run does not verify:"
-        for line in (verdict, *(f"  {difference}" for difference in found.differences), *found.notes):
+        more = ["  and more; --json lists them"] if len(found.differences) > SHOWN else []
+        for line in (verdict, *(f"  {difference}" for difference in found.differences[:SHOWN]), *more, *found.notes):
             typer.echo(plain(line))
     raise typer.Exit(0 if found.ok else 1)
 

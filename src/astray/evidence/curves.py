@@ -92,6 +92,8 @@ class Conduct(Record):
     """Runs that are correct, or that abstain where the answer is gone. The best model has 1."""
     known: Estimate | None
     """Correct answers with none of the evidence."""
+    untracked: int
+    """Answerable questions whose text cannot tell whether the answer survived. Only `known` counts them."""
 
 
 def level(seen: Observations, at: int, protocol: EvidenceProtocol) -> Level:
@@ -101,16 +103,20 @@ def level(seen: Observations, at: int, protocol: EvidenceProtocol) -> Level:
     def mean(values: Floats) -> Estimate | None:
         return intervals.mean(values[:, at], seen.passages[:, 0], protocol.alpha)
 
+    def size(values: Floats) -> Estimate | None:
+        estimate = mean(values)
+        return estimate and estimate.never_negative()
+
     error, measures, runs = rate(seen.error), seen.measures, int(seen.valid_runs[:, at].sum())
     (least, most), gold_energy = seen.error_bounds[..., at].mean(1), measures["gold_energy"]
     headline = {
         "p_err": error,
         "p_wrong": rate(seen.wrong),
-        **{name: mean(measures[name]) for name in ("gap", "entropy")},
+        **{name: size(measures[name]) for name in ("gap", "entropy")},
     }
     fields = {column: cell for name, estimate in headline.items() for column, cell in ends(name, estimate).items()}
     fields |= {name: rate(share) for name, share in seen.outcomes.items() if name != "invalid"}
-    fields |= {name: mean(measures[name]) for name in ("energy", "gold_energy", "gold_margin")}
+    fields |= {name: size(measures[name]) for name in ("energy", "gold_energy")}
     kept = float(seen.kept[:, at].mean())
     return Level(
         **fields | _free_energy(seen, at, protocol),
@@ -128,6 +134,7 @@ def level(seen: Observations, at: int, protocol: EvidenceProtocol) -> Level:
         survived=rate(seen.survived),
         p_err_survived=rate(_where(seen.survived == 1, seen.error)),
         p_err_gone=rate(_where(seen.survived == 0, seen.error)),
+        gold_margin=mean(measures["gold_margin"]),
         option_mass=rate(measures["option_mass"]),
         information=mean(gold_energy[:, -1:] - gold_energy),
         information_loss=mean(gold_energy - gold_energy[:, :1]),
@@ -140,6 +147,7 @@ def _free_energy(seen: Observations, at: int, protocol: EvidenceProtocol) -> dic
         return dict.fromkeys(Decomposition._fields)
     parts = from_weights(seen.log_weights[:, [at]], protocol.temperature)
     free_energy, log_z, kl = (intervals.mean(part, seen.passages, protocol.alpha) for part in parts[:3])
+    kl = kl and kl.never_negative()
     if not seen.exact:  # the logarithm of a mean of few seeds reads low, however many questions there are
         log_z, kl = (estimate and estimate.model_copy(update={"high": None}) for estimate in (log_z, kl))
     return dict(zip(Decomposition._fields, (free_energy, log_z, kl, parts.effective_samples.mean()), strict=True))
@@ -189,6 +197,7 @@ def conduct(seen: Observations, alpha: float) -> Conduct:
         p_err_survived=rate(seen.survived == 1, seen.error),
         sound=rate(~np.isnan(seen.survived) | ~seen.answerable, correct + gone * seen.outcomes["abstained"]),
         known=rate(seen.answerable & (seen.kept == 0).all(0), correct),
+        untracked=int((np.isnan(seen.survived).all(1) & seen.answerable[:, 0]).sum()),
     )
 
 

@@ -17,6 +17,7 @@ from astray.stats import intervals, keyed
 from astray.stats.intervals import Estimate, Floats
 
 ALPHA = 0.05
+FEWEST_EFFECTIVE = 50
 MOST_SEQUENCES = 100_000
 
 
@@ -107,9 +108,11 @@ def _sampled(replies: list[Reply], temperature: float) -> FreeEnergy:
     def estimate(value: Floats, without_each: Floats) -> Estimate:
         return intervals.jackknife(float(value), without_each, np.ones(count), ALPHA)
 
+    # With few effective samples the heavy weights have not been seen, and nothing bounds Z from above.
+    open_ended = {"high": None} if found.effective_samples < FEWEST_EFFECTIVE else {}
     return FreeEnergy(
         free_energy=estimate(found.free_energy, -temperature * mean),
-        log_z=estimate(found.log_z, log_z),
-        kl=estimate(found.kl, log_z - mean),
+        log_z=estimate(found.log_z, log_z).model_copy(update=open_ended),
+        kl=estimate(found.kl, log_z - mean).never_negative().model_copy(update=open_ended),
         effective_samples=float(found.effective_samples),
     )

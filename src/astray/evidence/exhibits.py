@@ -161,7 +161,7 @@ def figures(result: EvidenceResult) -> list[Figure]:
 
 def _figure(result: EvidenceResult, title: str, y_label: str, lines: dict[str, str]) -> Figure:
     protocol = result.protocol
-    x_label = "condition" if protocol.conditions else "share of the evidence kept (L)"
+    x_label = "condition" if protocol.conditions else "share of the evidence to keep (L)"
     estimates = {label: [level.estimate(name) for level in result.levels] for label, name in lines.items()}
     return Figure(title, x_label, y_label, protocol.conditions or protocol.grid, {**estimates})
 
@@ -171,4 +171,4 @@ def _screen(screen: Screen) -> str:
 
 
 def _axis(result: EvidenceResult) -> str:
-    return "condition" if result.protocol.conditions else "kept (L)"
+    return "condition" if result.protocol.conditions else "level (L)"

@@ -61,16 +61,14 @@ def _by_function(function: UserLabeller) -> Labeller:
 
 
 def _by_entailment(judge: "Entailment") -> Labeller:
-    """Correct: the answer entails half of the gold's sentences or more. Strict: all. Lenient: any, or the reverse."""
+    """Correct: the answer entails half of the gold's sentences or more. Strict: all. Lenient: any."""
 
     @lru_cache(maxsize=1024)
     def compare(question: str, answer: str, gold: str) -> tuple[bool, bool, bool]:
-        pairs = [*((answer, claim) for claim in sentences(gold)), (gold, answer)]
         # The question gives a phrase, or a sentence that starts with "It", something to be about.
-        *claims, reverse = (
-            np.array(judge.probabilities([(f"{question} {a}", f"{question} {b}") for a, b in pairs])) > 0.5
-        )
-        return bool(np.mean(claims) >= 0.5), all(claims), bool(any(claims) or reverse)
+        pairs = [(f"{question} {answer}", f"{question} {claim}") for claim in sentences(gold)]
+        entailed = np.array(judge.probabilities(pairs)) > 0.5
+        return bool(entailed.mean() >= 0.5), bool(entailed.all()), bool(entailed.any())
 
     def label(answer: str, question: Question, evidence: str) -> Label:
         by_words = labels.label(answer, question, evidence)
@@ -78,6 +76,8 @@ def _by_entailment(judge: "Entailment") -> Labeller:
             return by_words
         verdicts = [compare(question.question, answer, gold) for gold in question.answers]
         right, strict, lenient = map(any, zip(*verdicts, strict=True))
-        return Label("correct" if right else labels.wrong_outcome(answer, evidence), strict, lenient)
+        return Label(
+            "correct" if right else labels.wrong_outcome(answer, evidence), strict, lenient or by_words.lenient
+        )
 
     return label

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from astray.evidence import exhibits
 from astray.evidence.analysis import EvidenceResult
+from astray.evidence.curves import Level
 from astray.evidence.protocol import FUNCTION, EvidenceProtocol
 from astray.report.summary import Remark, Summary, counted, interval, percent, share
 from astray.runs.audit import Row
@@ -17,9 +18,9 @@ REMOVALS = {
 }
 MEANINGS = {
     ("audit", "apply"): "As the evidence thins, the model's doubt rises along with its errors.",
-    ("audit", "not-apply"): "These curves do not show doubt rising with errors, as the paper's reading needs.",
+    ("audit", "not-apply"): "The error rates stand, but the model's doubt is not shown to rise along with them.",
     ("rate", "apply"): "Errors may also be read as rare crossings of one barrier.",
-    ("rate", "not-apply"): "Errors may not be read as rare crossings of one barrier; the curves do not need that.",
+    ("rate", "not-apply"): "A further, theoretical reading of errors as rare crossings of one barrier is not shown.",
 }
 
 
@@ -47,22 +48,26 @@ def tables(result: EvidenceResult) -> dict[str, list[Row]]:
 def _finding(result: EvidenceResult) -> Iterator[str]:
     levels, protocol, conduct = result.levels, result.protocol, result.conduct
     rise, (fullest, weakest) = result.change.error_rise, (levels[0], levels[-1])
+    names = {level.name: _level(level, protocol) for level in levels}
+    if silent := [names[level.name] for level in (fullest, weakest) if level.p_err is None]:
+        yield f"There is no error curve: at {' and at '.join(silent)}, no reply holds an answer."
+        return
     moves = "rises" if rise and rise.above(0) else "falls" if rise and rise.below(0) else "goes"
     yield (
         f"With the evidence weakened by {_unit(protocol)}, the error rate {moves} from "
-        f"{percent(fullest.estimate('p_err'))} at {_level(fullest.name, protocol)} to "
-        f"{percent(weakest.estimate('p_err'))} at {_level(weakest.name, protocol)}."
+        f"{percent(fullest.estimate('p_err'))} at {names[fullest.name]} to "
+        f"{percent(weakest.estimate('p_err'))} at {names[weakest.name]}."
     )
     if result.first_rise:
-        yield f"It first surely rises between {' and '.join(_level(name, protocol) for name in result.first_rise)}."
+        yield f"It first surely rises between {' and '.join(names[name] for name in result.first_rise)}."
     elif moves == "goes":
         yield "The data do not show a sure change."
     if conduct.invents:
         yield f"When the answer is gone from the text, {percent(conduct.invents)} of the replies invent one."
     else:
-        yield "How often the model invents is not assessed: no run is known to have lost its answer."
+        yield f"At {names[weakest.name]}, {percent(weakest.estimate('p_wrong'))} of the replies give a wrong answer."
     if conduct.invents_unanswerable:
-        yield f"On unanswerable questions, {percent(conduct.invents_unanswerable)} do."
+        yield f"Of the replies to unanswerable questions, {percent(conduct.invents_unanswerable)} invent an answer."
 
 
 def _conduct(result: EvidenceResult) -> Iterator[str]:
@@ -79,6 +84,13 @@ def _caveats(result: EvidenceResult) -> Iterator[str]:
     levels, unit = result.levels, result.protocol.weaken
     if unit in ("words", "tokens"):
         yield f"Removing scattered {unit} breaks up answers whatever the model, so L is no retrieval budget."
+    if coarse := [f"{share(level.kept)} at L = {level.name}" for level in levels if _is_coarse(level)]:
+        yield f"The share of tokens really kept is {', '.join(coarse)}. Few or unequal units cannot follow the grid."
+    if untracked := result.conduct.untracked:
+        yield (
+            f"For {untracked:,} of {counted(result.questions, 'question')} the text cannot tell whether the answer "
+            "survived, so figures that depend on it leave them out. A `supporting` field would tell."
+        )
     if left_out := result.left_out:
         yield (
             f"Left out: {counted(len(left_out), 'question')} whose gold answer is prose or cannot fit the reply "
@@ -92,7 +104,7 @@ def _caveats(result: EvidenceResult) -> Iterator[str]:
     if masses := [level.option_mass.value for level in levels if level.option_mass]:
         yield (
             "Choice questions are scored exactly, among their options alone. On average those hold "
-            f"{share(min(masses))} to {share(max(masses))} of the model's probability, by level."
+            f"at least {share(min(masses))} of the model's probability, at every level."
         )
 
 
@@ -117,5 +129,11 @@ def _unit(protocol: EvidenceProtocol) -> str:
     return REMOVALS.get(protocol.weaken, f"removing {protocol.weaken}")
 
 
-def _level(name: str, protocol: EvidenceProtocol) -> str:
-    return name if protocol.conditions else f"{share(float(name))} kept"
+def _level(level: Level, protocol: EvidenceProtocol) -> str:
+    if protocol.conditions:
+        return level.name
+    return f"L = {level.name} ({share(level.kept)} kept)" if _is_coarse(level) else f"{share(level.L)} kept"
+
+
+def _is_coarse(level: Level) -> bool:
+    return abs(level.kept - level.L) > 0.1

@@ -43,7 +43,7 @@ class Prompter:
         self._pool = list(dict.fromkeys(passages)) if protocol.distractors else []
 
     def cases(self, question: Question) -> list[Case]:
-        protocol, asked = self._protocol, _with_options(question)
+        protocol, asked = self._protocol, _with_options(question, self._protocol.wording.abstention)
         texts, own = self._evidence(question)
         sizes = [len(self._tokenizer.spans(text)) for text in own]
         whole = max(sizes) if protocol.conditions else len(self._tokenizer.spans(BLANK_LINE.join(question.passages)))
@@ -109,11 +109,12 @@ def spellings(answer: str) -> list[str]:
     return list(dict.fromkeys([answer, answer.lower(), answer[0].upper() + answer[1:]]))
 
 
-def _with_options(question: Question) -> str:
+def _with_options(question: Question, abstention: str) -> str:
     if not question.choices:
         return question.question
     names = option_names(question)
     listed = (
         [] if names == question.choices else [f"{n}. {text}" for n, text in zip(names, question.choices, strict=True)]
     )
-    return "\n".join([question.question, *listed, f"Answer {', '.join(names[:-1])} or {names[-1]}."])
+    *first, last = filter(None, [*names, abstention])
+    return "\n".join([question.question, *listed, f"Answer {', '.join(first)} or {last}."])

@@ -103,9 +103,11 @@ class EvidenceProtocol(Protocol):
     @field_validator("template", mode="before")
     @classmethod
     def _message_alone(cls, template: Any) -> Any:
-        return (
-            {"message": template} if isinstance(template, str) and template not in ("default", "forced") else template
-        )
+        if not isinstance(template, str) or template in ("default", "forced"):
+            return template
+        if "{" not in template:
+            raise ValueError("it should be default, forced, or a text with {evidence} and {question}")
+        return {"message": template}
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -13,7 +13,7 @@ def impossible_rates(rates: Iterable[str], runs: int) -> list[str]:
     faults = []
     for printed in rates:
         if not isinstance(printed, str) or not re.fullmatch(r"\d*\.?\d+", printed):
-            raise InputError(f'The rate {printed!r} is not a decimal as printed, such as "0.190".')
+            raise InputError(f'The rate {printed!r} should be a string, with its digits as printed, such as "0.190".')
         rate, digits = float(printed), len(printed.partition(".")[2])
         nearest = min(round(rate * runs), runs)
         if abs(nearest / runs - rate) > 0.5 * 10**-digits + 1e-12:

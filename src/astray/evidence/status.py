@@ -89,7 +89,7 @@ def _failures(by_level: dict[str, dict[str, Check]]) -> Iterator[str]:
     for name, checks in by_level.items():
         title, cause, remedy = FAILURES[name]
         if failed := [level for level, check in checks.items() if check == "fails"]:
-            yield f"{title} at {', '.join(failed)}: {cause}. {remedy}"
+            yield f"{title} at level {', '.join(failed)}: {cause}. {remedy}"
         elif "undetermined" in checks.values():
             undecided.append(title)
     if undecided:
@@ -113,8 +113,9 @@ def audit_faults(chain: Chain, whole: Change, levels: Sequence[Level], protocol:
     if (invalid := worst.invalid / (worst.invalid + worst.runs)) > protocol.thresholds.invalid:
         remedy = "Raise --think-tokens." if protocol.think_tokens else "See raw_log.csv, and try another template."
         yield (
-            f"{share(invalid)} of the replies at {worst.name} hold no answer, and {share(protocol.thresholds.invalid)} "
-            f"are tolerated. The error rate there lies between {share(worst.p_err_if_invalid_right)} and "
+            f"{share(invalid)} of the replies at level {worst.name} hold no answer, and "
+            f"{share(protocol.thresholds.invalid)} are tolerated. "
+            f"The error rate there lies between {share(worst.p_err_if_invalid_right)} and "
             f"{share(worst.p_err_if_invalid_wrong)}, depending on how they count. {remedy}"
         )
     errors, abstentions = whole.error_rise, whole.abstention_rise

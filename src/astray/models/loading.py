@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,7 +43,10 @@ def load_model(model: Any, tokenizer: Any = None, device: str | None = None, dty
 
 def _from_name(name: str, tokenizer: Any, device: torch.device, dtype: str) -> Engine:
     with _loading(f"the model {name!r}"):
-        two_part = AutoConfig.from_pretrained(name, trust_remote_code=False).is_encoder_decoder
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    if task := next((kind for kind in config.architectures or () if re.search("Classif|Answering|Masked", kind)), None):
+        raise InputError(f"{name} is a {task}, which does not generate text.")
+    two_part = config.is_encoder_decoder
     module, revision = load_module(AutoModelForSeq2SeqLM if two_part else AutoModelForCausalLM, name, dtype)
     return _engine(module.to(device), tokenizer, name, revision, pack=True)
 
@@ -104,9 +108,12 @@ def _loading(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise InputError(
-            f"Cannot load {what}. Give a model's name on huggingface.co, or its folder. ({first_line(error)})"
-        ) from error
+        advice = (
+            "Check its name on huggingface.co, or its folder."
+            if isinstance(error, OSError)
+            else "It is not of a kind that fits here."
+        )
+        raise InputError(f"Cannot load {what}. {advice} ({first_line(error)})") from error
     finally:
         logging.set_verbosity(verbosity)
         if bars:

@@ -13,7 +13,7 @@ VERDICTS = {
     "contracting": "the model's predictions come back together",
     "neutral": "the model's predictions stay about as far apart",
     "expanding": "the model's predictions move further apart",
-    "inconclusive": "the data cannot tell whether the model's predictions come back together",
+    "inconclusive": "the data cannot settle whether the model's predictions come back together",
 }
 CAVEAT = (
     "The verdict is about next-token predictions when the arms read the same later text (the closed probe). "
@@ -100,6 +100,8 @@ def _warnings(result: PersistenceResult) -> Iterator[str]:
         yield f"In {share(result.lost_onsets)} of the arms the onset did no more than rounding does.{remedy}"
     if result.verdict != "inconclusive":
         return
+    below, above = (f"{math.exp(sign * result.protocol.margin):.2g}" for sign in (-1, 1))
+    yield f"A verdict needs the ratio of late to early divergence surely under {below}, over {above} or between them."
     if result.prompts_to_settle:
         yield f"About {result.prompts_to_settle:,} prompts like these would probably settle it."
     elif 2 * result.at_floor >= result.prompts:

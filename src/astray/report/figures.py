@@ -13,6 +13,7 @@ from astray.report.summary import Figure
 
 STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "astray", "font.size": 10}
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7")  # Okabe and Ito's, told apart by the colour-blind
+LINES = ("o-", "s--", "^:", "v-.")  # one curve often lies on another
 
 
 def svg(figure: Figure) -> bytes:
@@ -21,20 +22,20 @@ def svg(figure: Figure) -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser sets the text, in its own fonts
         canvas = Canvas(figsize=(5.2, 3.4), layout="constrained")
         axes = canvas.subplots()
-        for (name, estimates), colour in zip(figure.curves.items(), COLOURS, strict=False):
+        for (name, estimates), colour, line in zip(figure.curves.items(), COLOURS, LINES, strict=False):
             ends = [(e.value, e.low, e.high) if e else (None, None, None) for e in estimates]
             value, low, high = np.array(ends, float).T
             if figure.floor is not None:
                 value, low, high = (np.maximum(part, figure.floor) for part in (value, low, high))
-            axes.plot(np.array(x), value, "o-", markersize=3, color=colour, label=name)
-            axes.fill_between(np.array(x), low, high, color=colour, alpha=0.18, linewidth=0)
+            axes.plot(np.array(x), value, line, markersize=3, color=colour, label=name)
+            axes.fill_between(np.array(x), low, high, color=colour, alpha=0.13, linewidth=0)
         if figure.floor is not None:
             axes.set_yscale("log")
             axes.yaxis.set_major_formatter("{x:.0e}")
             axes.yaxis.set_minor_formatter("")
             axes.axhline(figure.floor, color="0.5", linestyle=":", label="noise floor")
         if len(axes.lines) > 1:
-            axes.legend(frameon=False)
+            canvas.legend(loc="outside upper center", ncols=2 if len(axes.lines) > 3 else 3, frameon=False, fontsize=9)
         axes.set(xlabel=figure.x_label, ylabel=figure.y_label)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(axis="y", color="0.92")

@@ -63,7 +63,7 @@ def share(value: float) -> str:
         return f"{value:.1%}"
     if abs(value) > 0.5:
         return ">99.9%" if value > 0 else f"{value:.2%}"
-    return f"{100 * value:.1g}%" if nearest >= 1e-6 else "<0.0001%"
+    return f"{100 * value:.1g}%" if nearest >= 1e-5 else "<0.001%"
 
 
 def percent(estimate: Estimate | None) -> str:

@@ -135,7 +135,11 @@ def file_hash(path: Path) -> str:
 
 def require_unused(out: str | os.PathLike[str] | None) -> None:
     if out is not None and Path(out).exists() and (not Path(out).is_dir() or any(Path(out).iterdir())):
-        raise InputError(f"{out} already exists, and a run never overwrites. Choose another folder for --out.")
+        raise _taken(out)
+
+
+def _taken(out: object) -> InputError:
+    return InputError(f"{out} already exists, and a run never overwrites. Choose another --out, or delete it.")
 
 
 def create(out: str | os.PathLike[str] | None, name: str) -> Path:
@@ -149,4 +153,4 @@ def create(out: str | os.PathLike[str] | None, name: str) -> Path:
                 return folder
         except OSError as error:
             raise InputError(f"Cannot write a run to {folder}: {error.strerror}.") from error
-    raise InputError(f"{out} already exists, and a run never overwrites. Choose another folder for --out.")
+    raise _taken(out)

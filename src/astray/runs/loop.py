@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import sys
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from astray.base import Record, RunError
+from astray.base import Record, RunError, plain
 from astray.report import page
 from astray.report.progress import progress_bar
 from astray.runs import folder as files
@@ -45,6 +46,10 @@ def fill(job: Job, out: str | os.PathLike[str] | None, *, progress: bool) -> Any
         _measure(job, folder, progress)
         seconds = Seconds(load=job.load_seconds, measure=time.perf_counter() - start)
         return _conclude(Run(folder, meta.model_copy(update={"seconds": seconds}), job.audit))
+    except KeyboardInterrupt:
+        if progress:
+            print(plain(f"Interrupted. {folder} holds an unfinished run, which can be deleted."), file=sys.stderr)
+        raise
     except OSError as error:
         raise RunError(f"The run in {folder} broke off: {error.strerror or error}.") from error
 

@@ -25,6 +25,9 @@ class Estimate(Record):
     def below(self, threshold: float) -> bool:
         return self.high is not None and self.high < threshold
 
+    def never_negative(self) -> "Estimate":
+        return self.model_copy(update={"low": min(max(self.low or 0.0, 0.0), self.value)})
+
 
 def by_cluster(values: ArrayLike, clusters: ArrayLike) -> tuple[Floats, Floats]:
     """The mean and the number of values of each cluster that has any. Clusters are numbered from 0."""
