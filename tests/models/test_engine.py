@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import AutoModelForCausalLM
 
+from astray.models import tuning
 from astray.models.interface import begin
 from astray.models.loading import load_model
 from astray.models.own_cache import OwnRollouts
@@ -133,7 +134,9 @@ def test_a_half_precision_head_keeps_close_logits_apart():
     assert rollouts.logits(rows)[0, [10, 11]].tolist() == pytest.approx([20, 20.05], abs=1e-3)
 
 
-def test_a_loaded_model_is_left_as_it_was():
+@pytest.mark.parametrize("bytes_kept_twice", [0, 1e9])
+def test_a_loaded_model_is_left_as_it_was(monkeypatch, bytes_kept_twice):
+    monkeypatch.setattr(tuning, "MOST_BYTES_TWICE", bytes_kept_twice)
     stock = tiny.module("gpt2").train()
     before = repr(stock), stock.config.to_json_string(), stock.config._attn_implementation
     weights = copy.deepcopy(stock.state_dict())

@@ -5,12 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import psutil
 import torch
 from torch import Tensor
 
 from astray.base import InputError, first_line
-from astray.models import tuning
+from astray.models import memory, tuning
 from astray.models.identity import ModelId
 from astray.models.interface import Indices, Rollouts, Tokenizer, Tokens
 from astray.models.own_cache import OwnRollouts, rope_switch
@@ -29,7 +28,8 @@ class Engine:
         config = module.config.get_text_config()
         windows = (getattr(config, name, None) for name in ("max_position_embeddings", "max_seq_len"))
         self.context_window: int | None = next(filter(None, windows), None)
-        self.memory = _memory_for_batches(module)
+        memory.prepare()
+        self.memory = memory.for_batches(module)
         """Bytes that one batch's cache may take."""
         self.most_rows = 1024 if module.device.type == "cpu" else 8192
         self._token_bytes = _cached_numbers_per_token(config) * module.dtype.itemsize
@@ -42,7 +42,6 @@ class Engine:
         expected, head_is_last = _uncached(module, trial)
         if pack and tuning.gains_from_packing(module):
             tuning.pack(module, trial)
-        tuning.keep_activations_on_the_heap()
         self._body = tuning.twin(module.base_model)
         self._body.config._attn_implementation = ATTENTION
 
@@ -71,6 +70,7 @@ class Engine:
 
     def start(self, prompts: Sequence[Tokens], rows: int, steps: int) -> Rollouts:
         if max(map(len, prompts)) + steps <= self.reach:
+            memory.release()
             return self._shared(prompts, rows, steps)
         (prompt,) = prompts
         return OwnRollouts(self._module, prompt)
@@ -125,10 +125,3 @@ def _cached_numbers_per_token(config: Any) -> int:
     heads = getattr(config, "num_attention_heads", None) or 1
     head_width = getattr(config, "head_dim", None) or config.hidden_size // heads
     return int(2 * config.num_hidden_layers * (getattr(config, "num_key_value_heads", None) or heads) * head_width)
-
-
-def _memory_for_batches(module: Any) -> float:
-    if module.device.type == "cuda":
-        return 0.6 * torch.cuda.mem_get_info(module.device)[0]
-    # On a CPU, batches past this size are no faster.
-    return float(min(1e9 + module.get_memory_footprint() / 4, psutil.virtual_memory().available / 2))

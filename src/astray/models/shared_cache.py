@@ -139,7 +139,7 @@ class SharedRollouts:
         self._lengths = np.array([len(prompt) for prompt in prompts])
         self._blocks = [
             Block(members, [prompts[index] for index in members], self._device)
-            for members in _similar_lengths(self._lengths, 2048 if self._device.type == "cpu" else 16384)
+            for members in _similar_lengths(self._lengths, 1536 if self._device.type == "cpu" else 16384)
         ]
         self._hidden = torch.cat([self._run(b.read, b.positions, b.tokens)[b.last] for b in self._blocks])
         self._owners = np.concatenate([block.members for block in self._blocks])  # slot -> prompt

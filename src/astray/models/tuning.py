@@ -11,7 +11,7 @@ from transformers.pytorch_utils import Conv1D
 
 # With AVX2 alone, the plain product is about an eighth faster than the packed one from this many rows on,
 MANY_ROWS = 512
-MOST_BYTES_TWICE = 8e8  # which is worth a second copy of the weights while they are small.
+MOST_BYTES_TWICE = 6e8  # which is worth a second copy of the weights while they are small.
 
 
 def twin(module: Any) -> Any:
@@ -56,14 +56,6 @@ class Float32Head(nn.Module):
         return logits
 
 
-def keep_activations_on_the_heap() -> None:
-    """Stop glibc from returning each layer's activations to the system, only to fault them in again.
-
-    It holds on to free memory up to twice the largest block that it has freed, counting blocks under 32 MiB.
-    """
-    torch.empty(33_000_000, dtype=torch.uint8)
-
-
 def gains_from_packing(module: Any) -> bool:
     on_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available()
     return on_x86 and module.device.type == "cpu" and module.dtype == torch.float32
@@ -90,3 +82,14 @@ def pack(module: Any, sample: dict[str, Tensor]) -> None:
             module.set_submodule(name, PackedLinear(layer.weight.T, layer.bias, keep_plain=both))
         elif type(layer) is NewGELUActivation:
             module.set_submodule(name, nn.GELU("tanh"))  # the same formula in one pass
+    if not both:
+        _leave_the_file(module)
+
+
+def _leave_the_file(module: nn.Module) -> None:
+    """Copy what little was not packed. While one tensor points into the weights' file, all of it stays mapped."""
+    left, packed = (sum(tensor.numel() for tensor in kind) for kind in (module.parameters(), module.buffers()))
+    if left < packed / 2:
+        for layer in module.modules():
+            for name, parameter in list(layer.named_parameters(recurse=False)):
+                setattr(layer, name, nn.Parameter(parameter.clone(), requires_grad=False))
