@@ -20,7 +20,7 @@ from transformers.utils import logging
 from transformers.utils.hub import cached_file
 
 from astray.base import InputError, first_line
-from astray.models import tuning
+from astray.models import memory, tuning
 from astray.models.engine import Engine
 from astray.models.identity import ModelId, Precision
 from astray.models.interface import Model
@@ -46,6 +46,7 @@ def _from_name(name: str, tokenizer: Any, device: torch.device, dtype: str) -> E
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
     if task := next((kind for kind in config.architectures or () if re.search("Classif|Answering|Masked", kind)), None):
         raise InputError(f"{name} is a {task}, which does not generate text.")
+    memory.clear()
     two_part = config.is_encoder_decoder
     module, revision = load_module(AutoModelForSeq2SeqLM if two_part else AutoModelForCausalLM, name, dtype)
     return _engine(module.to(device), tokenizer, name, revision, pack=True)

@@ -1,6 +1,7 @@
 """How much a batch may take, and keeping the process from holding more than that."""
 
 import ctypes
+import gc
 import os
 import platform
 from typing import Any
@@ -9,6 +10,12 @@ import psutil
 import torch
 
 IS_GLIBC = platform.libc_ver()[0] == "glibc"
+
+
+def clear() -> None:
+    """Free an earlier audit's model before the next is loaded. Modules hold reference cycles."""
+    gc.collect()
+    release()
 
 
 def for_batches(module: Any) -> float:
