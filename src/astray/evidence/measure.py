@@ -37,8 +37,8 @@ class Asking(NamedTuple):
 class EvidenceMeter:
     def __init__(self, model: Model, protocol: EvidenceProtocol, prompter: Prompter, labeller: Labeller) -> None:
         self._protocol, self._prompter, self._labeller = protocol, prompter, labeller
-        self._tokenizer, self._read = model.tokenizer, protocol.wording.read
-        self._decoder = Decoder(model, protocol.temperature, protocol.top_logprobs, lambda t: self._read(t).complete)
+        self._tokenizer, read = model.tokenizer, protocol.wording.read
+        self._decoder = Decoder(model, protocol.temperature, protocol.top_logprobs, lambda text: read(text).complete)
         self.chunk_size = max(1, RUNS_A_CHUNK // (protocol.seeds * len(protocol.levels)))
         self._recent: dict[str, list[Case]] = {}
 
@@ -135,7 +135,7 @@ class EvidenceMeter:
         return [rows[reply.tokens] for reply in replies]
 
     def _sample(self, reply: Reply) -> Row:
-        answer = self._read(reply.texts[-1])
+        answer = self._protocol.wording.read(reply.texts[-1])
         row = {
             "reply": reply.texts[-1],
             "tokens": reply.tokens,

@@ -33,12 +33,8 @@ class Prompter:
         questions: Sequence[Question],
         weakener: Weakener | None,
     ) -> None:
-        self._model, self._tokenizer, self._protocol, self._weakener = (
-            model,
-            model.tokenizer,
-            protocol,
-            weakener,
-        )
+        self._model, self._tokenizer = model, model.tokenizer
+        self._protocol, self._weakener = protocol, weakener
         passages = (passage for question in questions for passage in question.passages)
         self._pool = list(dict.fromkeys(passages)) if protocol.distractors else []
 

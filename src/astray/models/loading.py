@@ -76,10 +76,8 @@ def _from_module(module: Any, tokenizer: Any, device: str | None, dtype: str | N
             f"The loaded model is {_precision(module)} on {module.device}, and is used as it is. "
             "Convert it first, or leave out dtype and device."
         )
-    name, small = (
-        module.name_or_path or type(module).__name__,
-        module.get_memory_footprint() <= MOST_BYTES_TO_COPY,
-    )
+    name = module.name_or_path or type(module).__name__
+    small = module.get_memory_footprint() <= MOST_BYTES_TO_COPY
     if tokenizer is None and not module.name_or_path:
         raise InputError("The model was not loaded by name, so pass its tokenizer too: tokenizer=...")
     return _engine(tuning.twin(module), tokenizer, name, _weights_hash(module), pack=small)
@@ -88,14 +86,14 @@ def _from_module(module: Any, tokenizer: Any, device: str | None, dtype: str | N
 def _engine(module: Any, tokenizer: Any, name: str, revision: str, *, pack: bool) -> Engine:
     if module.get_output_embeddings() is None:
         raise InputError(f"{name} has no language-model head. Load it with AutoModelForCausalLM.")
-    if _precision(module) not in get_args(Precision):
-        raise InputError(f"{name} is in {_precision(module)}; convert it to one of {', '.join(get_args(Precision))}.")
+    precision = cast(Precision, _precision(module))
+    if precision not in get_args(Precision):
+        raise InputError(f"{name} is in {precision}; convert it to one of {', '.join(get_args(Precision))}.")
     if tokenizer is None:
         tokenizer = load_tokenizer(name)
     if not tokenizer("a", add_special_tokens=False)["input_ids"]:
         raise InputError(f"{name} has no tokenizer files. Save the tokenizer beside the weights.")
     text = HubTokenizer(tokenizer, module.config)
-    precision = cast(Precision, _precision(module))
     identity = ModelId(name=name, revision=revision, tokenizer=text.fingerprint(), dtype=precision)
     return Engine(module, text, identity, pack=pack)
 
