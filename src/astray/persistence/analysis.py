@@ -57,12 +57,14 @@ def analyse(run: Run) -> PersistenceResult:
     protocol: PersistenceProtocol = run.protocol
     log = _units(run)
     curves = log.filter(pl.col("arm") != "baseline")["divergence"].list.to_array(protocol.steps + 1).to_numpy()
+    curves = np.nan_to_num(curves)
     curves = curves.reshape(len(run.items), protocol.seeds * protocol.siblings, -1, protocol.steps + 1)
     noise = np.concatenate(log["noise"].drop_nulls().to_list())
     if not all(((values >= 0) & (values <= math.log(2) + 1e-6)).all() for values in (curves, noise)):
         raise InvalidRun(f"{LOG} holds a divergence outside [0, ln 2]")
     floor = max(float(np.quantile(noise, protocol.floor_quantile, method="higher")), protocol.least_floor)
     closed, open_, control = np.split(curves, [2, 4], axis=2)
+    control = control[:, np.tile(np.arange(protocol.siblings) % protocol.control_every == 0, protocol.seeds)]
     return PersistenceResult(
         **run.header(),
         **dict(judge(closed, floor, protocol)),

@@ -16,9 +16,10 @@ def divergences(logits: Tensor, probabilities: Tensor, temperature: float) -> Fl
     """JS between the first arm and each other, [paths, arms - 1], from [paths, arms, vocabulary] inputs."""
     found = _jensen_shannon(probabilities[:, :1], probabilities[:, 1:])
     for path in np.flatnonzero((found < FLOAT32_SUFFICES).any(1)):
-        arms = np.flatnonzero(found[path] < FLOAT32_SUFFICES)
-        exact = tempered(logits[path, [0, *(arms + 1)]].double(), temperature)
-        found[path, arms] = _jensen_shannon(exact[:1], exact[1:])
+        close = np.flatnonzero(found[path] < FLOAT32_SUFFICES)
+        if arms := [arm for arm in close if not torch.equal(logits[path, 0], logits[path, arm + 1])]:
+            exact = tempered(logits[path, [0, *(arm + 1 for arm in arms)]].double(), temperature)
+            found[path, arms] = _jensen_shannon(exact[:1], exact[1:])
     return found.clip(0, math.log(2))
 
 

@@ -40,6 +40,7 @@ class PersistenceMeter:
             for index, path in enumerate(batch):
                 curves = [None, *shortest(traces.divergence[index])]
                 for arm, tokens, curve in zip(self._protocol.arms, traces.tokens[index], curves, strict=True):
+                    curve = curve if self._protocol.rolls_out(arm, path.sibling) else None
                     noise = traces.noise.get(index) if arm == "baseline" else None
                     rows.append(
                         path._asdict() | {"arm": arm, "tokens": tokens.tolist(), "divergence": curve, "noise": noise}

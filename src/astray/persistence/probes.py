@@ -16,7 +16,7 @@ from astray.models.sampling import draw, tempered
 from astray.persistence.divergence import divergences
 from astray.persistence.protocol import PersistenceProtocol
 from astray.stats import keyed
-from astray.stats.intervals import Floats
+from astray.stats.intervals import Floats, Mask
 
 SIDE = np.array([0, 1, 2, 1, 2, 0])  # each arm's onset: the baseline's, + or -
 FIRST_OPEN = 3  # arms from here on consume their own tokens
@@ -53,13 +53,14 @@ class Probes:
         divergence = np.empty((len(paths), arms - 1, steps + 1))
         uniforms = np.stack([self._uniforms(paths, steps + 1, arm) for arm in self.protocol.arms], 2)
         coins = np.stack([self._uniforms(paths, steps + 1, f"keep {arm}") for arm in self.protocol.arms], 2)
+        own = np.array([[self._draws(arm, path) for arm in self.protocol.arms] for path in paths])
         watched = [index for index, path in enumerate(paths) if path.seed == path.sibling == 0]
         predictions = {}
 
         onset = self._token_onset if self.protocol.onset == "token" else self._embedding_onset
         rollouts, rows, tokens[..., 0] = onset(paths)
         for t in range(steps + 1):
-            divergence[..., t], chosen = self._step(rollouts, rows, uniforms[:, t], coins[:, t])
+            divergence[..., t], chosen = self._step(rollouts, rows, own, uniforms[:, t], coins[:, t])
             if watched and t in (0, steps // 2, steps):
                 predictions[t] = rollouts.logits(rows[watched, 0])
             if t < steps:
@@ -103,7 +104,12 @@ class Probes:
             last[:, None].repeat(len(self.side), 1),
         )
 
-    def _step(self, rollouts: Rollouts, rows: Indices, uniforms: Floats, coins: Floats) -> tuple[Floats, Indices]:
+    def _draws(self, arm: str, path: Path) -> bool:
+        """Whether an arm draws for itself. A control that does not is the baseline over again, at no cost."""
+        independent = self.protocol.coupling == "independent" and not arm.startswith("closed")
+        return arm == "baseline" or (independent and self.protocol.rolls_out(arm, path.sibling))
+
+    def _step(self, rollouts: Rollouts, rows: Indices, own: Mask, uniforms: Floats, coins: Floats) -> tuple[Floats, Indices]:
         """Each arm's divergence from the baseline, and the token that it consumes next."""
         divergence, tokens = np.empty((len(rows), rows.shape[1] - 1)), np.empty_like(rows)
         for piece in _pieces(len(rows), HEAD_PATHS):
@@ -114,13 +120,11 @@ class Probes:
                 logits = made.index_select(0, arms.flatten()).unflatten(0, arms.shape)
                 probabilities = tempered(logits, self.protocol.temperature)
                 divergence[at] = divergences(logits, probabilities, self.protocol.temperature)
-                tokens[at] = self._couple(probabilities, uniforms[at], coins[at])
+                tokens[at] = self._couple(probabilities, own[at], uniforms[at], coins[at])
         return divergence, tokens
 
-    def _couple(self, probabilities: Tensor, uniforms: Floats, coins: Floats) -> Indices:
+    def _couple(self, probabilities: Tensor, own: Mask, uniforms: Floats, coins: Floats) -> Indices:
         paths, arms = uniforms.shape
-        own = np.zeros((paths, arms), bool)
-        own[:, 0], own[:, FIRST_OPEN:] = True, self.protocol.coupling == "independent"
         tokens = np.empty((paths, arms), np.intp)
         tokens[own] = draw(probabilities.flatten(0, 1), np.flatnonzero(own), uniforms[own])
         tokens = np.where(own, tokens, tokens[:, :1])

@@ -22,6 +22,8 @@ class PersistenceProtocol(Protocol):
     nudge: float = Field(default=NUDGE, ge=0, le=100)
     """The embedding onset's size, relative to the embedding's norm: ε. 0 is the placebo."""
     coupling: Literal["maximal", "independent"] = "maximal"
+    control_every: int = Field(default=4, ge=1)
+    """Under independent coupling, one sibling in this many rolls out a control. No test reads it."""
     margin: float = Field(default=math.log(2), gt=0)
     """A change of log divergence within ± this is neutral."""
     saturation: float = Field(default=math.log(2) / 4, gt=0)
@@ -43,3 +45,6 @@ class PersistenceProtocol(Protocol):
         """Independent draws part even equal arms, so that coupling gets an unperturbed control."""
         control = ("control",) if self.coupling == "independent" else ()
         return ("baseline", "closed+", "closed-", "open+", "open-", *control)
+
+    def rolls_out(self, arm: str, sibling: int) -> bool:
+        return arm != "control" or sibling % self.control_every == 0

@@ -10,6 +10,7 @@ from scipy import special
 from astray.base import Record
 
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 
 class Estimate(Record):
