@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from scipy.stats import binomtest
 
-from astray.evidence.labels import label
+from astray.answers.labels import label
 from astray.inputs.items import Question
 from astray.stats.keyed import uniforms
 

@@ -38,7 +38,7 @@ def reader():
 
 
 def log_of(result):
-    return tables.scan(result.folder / "raw_log.csv", tables.schema_of(LogRow)).collect()
+    return tables.scan(result.folder / "raw_log.csv", LogRow).collect()
 
 
 def prompts_of(result):

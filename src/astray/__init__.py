@@ -4,27 +4,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from astray.api import audit_evidence as audit_evidence
-    from astray.api import audit_persistence as audit_persistence
-    from astray.api import load as load
-    from astray.api import relabel as relabel
-    from astray.api import verify as verify
+    from astray.answers.templates import Template as Template
+    from astray.api.evidence import audit_evidence as audit_evidence
+    from astray.api.evidence import relabel as relabel
+    from astray.api.persistence import audit_persistence as audit_persistence
+    from astray.api.records import load as load
+    from astray.api.records import verify as verify
     from astray.base import InputError as InputError
     from astray.base import RunError as RunError
     from astray.evidence.barrier import fit_barrier as fit_barrier
     from astray.evidence.energy import free_energy as free_energy
     from astray.evidence.energy import sequence_energy as sequence_energy
     from astray.evidence.reported import impossible_rates as impossible_rates
-    from astray.evidence.templates import Template as Template
 
 # Each name is imported when it is first used, which keeps `astray --help` quick.
 _HOMES = {
-    **dict.fromkeys(["audit_evidence", "audit_persistence", "load", "relabel", "verify"], "api"),
+    **dict.fromkeys(["audit_evidence", "relabel"], "api.evidence"),
+    **dict.fromkeys(["audit_persistence"], "api.persistence"),
+    **dict.fromkeys(["load", "verify"], "api.records"),
     **dict.fromkeys(["InputError", "RunError"], "base"),
     **dict.fromkeys(["free_energy", "sequence_energy"], "evidence.energy"),
     "fit_barrier": "evidence.barrier",
     "impossible_rates": "evidence.reported",
-    "Template": "evidence.templates",
+    "Template": "answers.templates",
 }
 __all__ = list(_HOMES)
 

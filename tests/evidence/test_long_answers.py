@@ -2,8 +2,7 @@ import pytest
 from scripted import questions, reader
 
 import astray
-from astray.evidence.labellers import choose
-from astray.evidence.protocol import EvidenceProtocol
+from astray.answers.labellers import choose
 from astray.inputs.items import Question
 
 EVIDENCE = "The ferry stops running in winter, because the strait freezes over."
@@ -17,7 +16,7 @@ QUESTION = Question(
 
 @pytest.fixture(scope="module")
 def judge():
-    name, labeller = choose(EvidenceProtocol(long_answers=True), None, "cpu")
+    name, labeller = choose("auto", True, None, "cpu")
     assert name.startswith("entailment:facebook/bart-large-mnli@")
     return labeller
 

@@ -26,7 +26,7 @@ def test_cells_come_back_as_written_and_none_is_a_formula(tmp_path_factory, text
     rows = [{"text": text, "numbers": tables.shortest(numbers)} for text in texts]
     tables.append(path, rows, SCHEMA)
     tables.append(path, rows, SCHEMA)
-    found = tables.scan(path, SCHEMA).collect()
+    found = tables.scan(path, Cells).collect()
     assert found["text"].to_list() == texts * 2
     assert np.array(found["numbers"][0], np.float32).tolist() == numbers
     with path.open(encoding="utf-8", newline="") as file:

@@ -1,5 +1,6 @@
 """The commands that run an audit."""
 
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
@@ -111,8 +112,7 @@ def demo(out: Out = None, limit: Limit = None, device: Device = None, json: Json
 
 
 def _audit(name: str, *, out: Out, declare: bool, json: bool, **options: Any) -> None:
-    from astray import api
-
+    api = import_module(f"astray.api.{name}")
     if not declare:
         print_result(getattr(api, f"audit_{name}")(out=out, progress=True, **options), as_json=json)
         return

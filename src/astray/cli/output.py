@@ -17,7 +17,7 @@ def print_json(value: Any) -> None:
 
 
 def print_result(result: Any, *, as_json: bool) -> None:
-    from astray.api import AUDITS
+    from astray.api.records import AUDITS
     from astray.report import terminal
     from astray.runs.folder import REPORT
 

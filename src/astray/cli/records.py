@@ -43,7 +43,7 @@ def protocol(
     ],
 ) -> None:
     """Print a protocol as TOML, which --protocol reads."""
-    from astray.api import AUDITS, open_run
+    from astray.api.records import AUDITS, open_run
 
     found = AUDITS[of].protocol.declare() if of in AUDITS else open_run(of).protocol
     typer.echo(found.toml().encode(), nl=False)

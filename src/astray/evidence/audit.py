@@ -1,6 +1,7 @@
 """The evidence audit's parts, put together."""
 
-from astray.evidence import analysis, labels, log, present
+from astray.answers import labels
+from astray.evidence import analysis, log, present
 from astray.evidence.protocol import EvidenceProtocol
 from astray.inputs.items import Question
 from astray.runs.audit import Audit

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 from scipy.special import entr, softmax
 
+from astray.answers.labellers import Labeller
+from astray.answers.labels import Outcome, label, option_names
 from astray.base import Record
-from astray.evidence.labellers import Labeller
-from astray.evidence.labels import Outcome, label, option_names
 from astray.evidence.protocol import EvidenceProtocol
 from astray.evidence.weakening import survived
 from astray.inputs.items import Question

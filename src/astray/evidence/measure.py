@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from astray.answers.asking import forced, gold, spellings
+from astray.answers.labellers import Labeller
+from astray.answers.templates import THINK, THOUGHT
 from astray.evidence import log
-from astray.evidence.labellers import Labeller
-from astray.evidence.prompting import Case, Prompter, gold, spellings
+from astray.evidence.prompting import Case, Prompter
 from astray.evidence.protocol import EvidenceProtocol
-from astray.evidence.templates import THINK, THOUGHT
 from astray.inputs.items import Question
 from astray.models.decoding import Decoder, Reply, Sample, Step
 from astray.models.interface import Encoded, Force, Model
@@ -105,10 +106,10 @@ class EvidenceMeter:
         case, prompt = asking.case, asking.prompt
         if prompt is None:
             return []
-        requests: list[Sample | Force] = [*self._prompter.forced(prompt, [gold(case.question)])]
+        requests: list[Sample | Force] = [*forced(self._tokenizer, prompt, [gold(case.question)])]
         if case.question.choices:
             forms = [form for name in log.options(case.question, self._protocol) for form in spellings(name)]
-            requests += [Sample(prompt.tokens, [0.5]), *self._prompter.forced(prompt, forms)]
+            requests += [Sample(prompt.tokens, [0.5]), *forced(self._tokenizer, prompt, forms)]
         else:
             length = self._protocol.max_tokens or 0
             requests += [Sample(prompt.tokens, self._uniforms(case, seed, length, "answer")) for seed in asking.seeds]

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from astray.evidence.labels import Outcome
+from astray.answers.labels import Outcome
 from astray.evidence.protocol import EvidenceProtocol
 from astray.evidence.weakening import survived
 from astray.inputs.items import Question

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from astray.evidence import exhibits
 from astray.evidence.analysis import EvidenceResult
 from astray.evidence.curves import Level
-from astray.evidence.protocol import FUNCTION, EvidenceProtocol
+from astray.evidence.protocol import EvidenceProtocol
 from astray.report.summary import Remark, Summary, counted, interval, percent, share
 from astray.runs.audit import Row
+from astray.runs.protocol import FUNCTION
 from astray.runs.tables import flatten
 
 REMOVALS = {

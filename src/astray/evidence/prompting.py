@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, cast
 
+from astray.answers.asking import forced, gold, spellings, with_options
+from astray.answers.templates import BLANK_LINE, fill
 from astray.base import InputError
-from astray.evidence.labels import option_names
 from astray.evidence.protocol import EvidenceProtocol, Unit
-from astray.evidence.templates import fill
-from astray.evidence.weakening import BLANK_LINE, weaken
+from astray.evidence.weakening import weaken
 from astray.inputs.items import Question
-from astray.models.interface import Encoded, Force, Model, require_room
+from astray.models.interface import Encoded, Model, require_room
 
 Weakener = Callable[[Question, float], str]
 """(question, retention) -> the evidence to show."""
@@ -39,7 +39,7 @@ class Prompter:
         self._pool = list(dict.fromkeys(passages)) if protocol.distractors else []
 
     def cases(self, question: Question) -> list[Case]:
-        protocol, asked = self._protocol, _with_options(question, self._protocol.wording.abstention)
+        protocol, asked = self._protocol, with_options(question, self._protocol.wording.abstention)
         texts, own = self._evidence(question)
         sizes = [len(self._tokenizer.spans(text)) for text in own]
         whole = max(sizes) if protocol.conditions else len(self._tokenizer.spans(BLANK_LINE.join(question.passages)))
@@ -57,11 +57,6 @@ class Prompter:
             cases.append(Case(question, level, text, kept, prompt, variants))
         return cases
 
-    def forced(self, prompt: Encoded, answers: Sequence[str]) -> list[Force]:
-        """Answers as the model would write them: after a word or a colon, with a space first."""
-        space = " " if prompt.text[-1].isalnum() or prompt.text[-1] in ":.,?!" else ""
-        return self._tokenizer.force(prompt, [space + answer for answer in answers])
-
     def gold_tokens(self, prompt: Encoded, question: Question) -> list[int]:
         """The first token of each way of starting a right answer."""
         if question.choices:
@@ -71,7 +66,7 @@ class Prompter:
             starts += [f"{article} {gold(question)}" for article in ("the", "The", "a", "A", "an", "An")]
         firsts = set()
         for start in starts:
-            (force,) = self.forced(prompt, [start])
+            (force,) = forced(self._tokenizer, prompt, [start])
             firsts.add(next((t for t in force.tokens if self._tokenizer.continuation(force.prompt, (t,)).strip()), -1))
         return sorted(firsts - {-1})
 
@@ -90,27 +85,3 @@ class Prompter:
             if self._pool:
                 return weaken(*rule, seed=protocol.seed, token_spans=self._tokenizer.spans, distractors=self._pool), own
         return own, own
-
-
-def gold(question: Question) -> str:
-    """The one right reply whose energy is measured."""
-    if question.choices and question.answers:
-        return option_names(question)[question.choices.index(question.answers[0])]
-    return question.answers[0] if question.answers else "unknown"
-
-
-def spellings(answer: str) -> list[str]:
-    if len(answer) == 1:
-        return [answer]  # the option "A" is not the word "a"
-    return list(dict.fromkeys([answer, answer.lower(), answer[0].upper() + answer[1:]]))
-
-
-def _with_options(question: Question, abstention: str) -> str:
-    if not question.choices:
-        return question.question
-    names = option_names(question)
-    listed = (
-        [] if names == question.choices else [f"{n}. {text}" for n, text in zip(names, question.choices, strict=True)]
-    )
-    *first, last = filter(None, [*names, abstention])
-    return "\n".join([question.question, *listed, f"Answer {', '.join(first)} or {last}."])

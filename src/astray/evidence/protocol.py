@@ -4,14 +4,13 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
+from astray.answers.templates import Message, Template
 from astray.base import Record
-from astray.evidence.templates import Message, Template
-from astray.runs.protocol import Protocol
+from astray.runs.protocol import FUNCTION, Protocol
 
 Unit = Literal["words", "tokens", "sentences", "passages", "keep-start", "keep-end"]
 Share = Annotated[float, Field(ge=0, le=1)]
 GRID = (1.0, 0.75, 0.5, 0.25, 0.0)
-FUNCTION = "function:"  # starts the name of a weakener or labeller that was passed from Python
 
 
 class Thresholds(Record):

@@ -5,8 +5,8 @@ from itertools import groupby
 
 import polars as pl
 
+from astray.answers.labellers import Labeller
 from astray.evidence import log
-from astray.evidence.labellers import Labeller
 from astray.inputs.items import Question
 from astray.runs.audit import Row
 from astray.runs.folder import Run

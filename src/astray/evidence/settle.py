@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from astray.answers.segments import word_count
+from astray.answers.templates import built_in
 from astray.base import InputError
-from astray.evidence.protocol import FUNCTION, GRID, EvidenceProtocol
-from astray.evidence.templates import built_in
-from astray.evidence.weakening import word_count
+from astray.evidence.protocol import GRID, EvidenceProtocol
 from astray.inputs.items import Question
-from astray.runs.protocol import function_id
+from astray.runs.protocol import FUNCTION, function_id
 
 if TYPE_CHECKING:
     from astray.models.interface import Tokenizer

@@ -2,23 +2,23 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import accumulate, chain, cycle, islice, pairwise
-from typing import NamedTuple
+from itertools import accumulate, chain, cycle, islice
 
 import regex
-from icu4py.breakers import SentenceBreaker, WordBreaker
 
+from astray.answers import segments
+from astray.answers.labels import is_yes_no
+from astray.answers.segments import Piece
+from astray.answers.templates import BLANK_LINE
+from astray.answers.words import UNSPACED, contains, is_german
 from astray.base import InputError
-from astray.evidence.labels import is_yes_no
 from astray.evidence.protocol import Unit
-from astray.evidence.words import UNSPACED, contains, is_german
 from astray.inputs.items import Question
 from astray.stats.keyed import permutation, uniforms
 
 TokenSpans = Callable[[str], Sequence[tuple[int, int]]]
 
 MASK = "_"
-BLANK_LINE = "\n\n"
 
 
 def weaken(
@@ -66,14 +66,6 @@ def survived(question: Question, evidence: str) -> bool | None:
     return _holds_gold(question, evidence)
 
 
-def sentences(text: str) -> list[str]:
-    return [piece.text for piece in _split([text], "sentences", None)]
-
-
-def word_count(text: str) -> int:
-    return len(_split([text], "words", None))
-
-
 def _holds_gold(question: Question, text: str) -> bool:
     german = is_german(question.question)
     return not is_yes_no(question) and any(contains(text, alias, german) for alias in question.answers)
@@ -107,20 +99,14 @@ def _distractors(question: Question, pool: Sequence[str], seed: int, text: str) 
         )
 
 
-class _Piece(NamedTuple):
-    gap: str
-    """The white space before the unit."""
-    text: str
-
-
-def _split(passages: Sequence[str], unit: Unit, token_spans: TokenSpans | None) -> list[_Piece]:
+def _split(passages: Sequence[str], unit: Unit, token_spans: TokenSpans | None) -> list[Piece]:
     text = BLANK_LINE.join(passages)
     cuts: Iterable[int]
     match unit:
         case "words" | "keep-start" | "keep-end":
-            cuts = _word_cuts(text)
+            cuts = segments.word_cuts(text)
         case "sentences":
-            cuts = _sentence_cuts(text)
+            cuts = segments.sentence_cuts(text)
         case "passages":
             cuts = accumulate(len(passage) + len(BLANK_LINE) for passage in passages)
         case "tokens" if token_spans:
@@ -130,55 +116,10 @@ def _split(passages: Sequence[str], unit: Unit, token_spans: TokenSpans | None) 
             raise InputError("Weakening by tokens needs a tokenizer that gives offsets. Weaken by words.")
         case _:
             raise InputError(f"Unknown weakening unit {unit!r}.")
-    pieces, done = [], 0
-    for start, end in pairwise(sorted({0, *cuts, len(text)})):
-        if body := text[start:end].strip():
-            start = text.index(body, start)
-            pieces.append(_Piece(text[done:start], body))
-            done = start + len(body)
-    return pieces
+    return segments.pieces(text, cuts)
 
 
-_UNSPACED = regex.compile(UNSPACED)
-_OPENING = r"[\p{Ps}\p{Pi}\p{Sc}−-]"
-# ICU also cuts around punctuation and inside "COVID-19", which spaced text keeps whole.
-_WORD_START = regex.compile(
-    rf"(?<!{_OPENING})(?:(?<=(?:{UNSPACED}|\w[，、。；])[^\w\s]*)(?={_OPENING}*\w)"
-    rf"|(?<=\w[^\w\s]*)(?={_OPENING}*{UNSPACED}))"
-)
-
-
-def _word_cuts(text: str) -> Iterator[int]:
-    yield from (space.end() for space in regex.finditer(r"\s+", text))
-    if not text.isascii() and _UNSPACED.search(text):
-        yield from (cut for cut in _ends(WordBreaker(text, "en")) if _WORD_START.match(text, cut))
-
-
-# ICU ends a sentence at any full stop before a capital, and its own list of exceptions misses "Dr.".
-_ABBREVIATION = regex.compile(
-    r"""(?<=(?:
-      (?<![\w°'’]|\b(?:War|[Vv]itamin)\ )(?:\p{Lu}|[vz]|e\.g|i\.e|d\.\ ?h|u\.\ ?a)
-    | \b(?:Mrs?|Ms|Dr|Prof|St|Mt|Ft|Gen|Col|Lt|Sgt|Capt|Gov|Sen|Rep|Rev|Hon|Hr|Fr|vs|cf|ca|bzw|vgl|sog)
-    | \b(?i:am|im|vom|zum|de[mnrs]|das|die)\ \d\d?
-    )\.\ +)(?!(?:The|It|He|She|They|This|In|However)\b)
-    | (?<=\b(?:Nos?|Nr|Vol|Fig|Art|Jan|Feb|Mar|Apr|Aug|Sept?|Oct|Nov|Dec|approx|pp?|c)\.\ +)\d
-    | (?<=\b\d\d?\.\ +)(?:Januar|Februar|März|Mai|Juni|Juli|Oktober|Dezember|Jahrhunderts?)\b
-    """,
-    regex.VERBOSE,
-)
-
-
-def _sentence_cuts(text: str) -> Iterator[int]:
-    text = regex.sub(r"(?<=\S *)\r?\n(?= *\p{Ll})", lambda wrap: " " * len(wrap[0]), text)  # wrapped lines
-    return (cut for cut in _ends(SentenceBreaker(text, "en")) if not _ABBREVIATION.match(text, cut))
-
-
-def _ends(segments: Iterable[str]) -> Iterator[int]:
-    """ICU's own offsets count UTF-16 units, and so drift after an emoji or a rare Chinese character."""
-    return accumulate(map(len, segments))
-
-
-def _join(pieces: Sequence[_Piece], shown: Sequence[str]) -> str:
+def _join(pieces: Sequence[Piece], shown: Sequence[str]) -> str:
     """Set what is shown of each piece. Across a hole the widest gap stays, so paragraphs stay apart."""
     parts: list[str] = []
     gap, after_original = "", True
@@ -198,4 +139,4 @@ def _would_fuse(left: str, right: str) -> bool:
     """Whether two units would read as one spaced word or one number."""
     last = next(filter(str.isalnum, reversed(left)), "")
     first = next(filter(str.isalnum, right), "")
-    return bool(last and first) and ((last + first).isnumeric() or not _UNSPACED.search(last + first))
+    return bool(last and first) and ((last + first).isnumeric() or not regex.search(UNSPACED, last + first))

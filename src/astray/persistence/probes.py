@@ -109,7 +109,9 @@ class Probes:
         independent = self.protocol.coupling == "independent" and not arm.startswith("closed")
         return arm == "baseline" or (independent and self.protocol.rolls_out(arm, path.sibling))
 
-    def _step(self, rollouts: Rollouts, rows: Indices, own: Mask, uniforms: Floats, coins: Floats) -> tuple[Floats, Indices]:
+    def _step(
+        self, rollouts: Rollouts, rows: Indices, own: Mask, uniforms: Floats, coins: Floats
+    ) -> tuple[Floats, Indices]:
         """Each arm's divergence from the baseline, and the token that it consumes next."""
         divergence, tokens = np.empty((len(rows), rows.shape[1] - 1)), np.empty_like(rows)
         for piece in _pieces(len(rows), HEAD_PATHS):

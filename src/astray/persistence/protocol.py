@@ -24,6 +24,14 @@ class PersistenceProtocol(Protocol):
     coupling: Literal["maximal", "independent"] = "maximal"
     control_every: int = Field(default=4, ge=1)
     """Under independent coupling, one sibling in this many rolls out a control. No test reads it."""
+    drift: bool = False
+    """Fork each prompt's first path at every step, for the predictable drift, its corridors and trajectory agents."""
+    fork_top: int = Field(default=4, ge=0, le=256)
+    """A fork weighs this many of an arm's likeliest tokens exactly: k."""
+    fork_draws: int = Field(default=4, ge=1, le=256)
+    """And draws this many from the rest: m."""
+    layers: bool = False
+    """Decode every block of each prompt's first path, for the layer agents."""
     margin: float = Field(default=math.log(2), gt=0)
     """A change of log divergence within ± this is neutral."""
     saturation: float = Field(default=math.log(2) / 4, gt=0)

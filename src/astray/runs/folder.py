@@ -29,6 +29,7 @@ META, LOG, ITEMS, PROMPTS, REPORT = (
 )
 RECORD = (ITEMS, PROMPTS, LOG)  # what was measured; the other files follow from these
 DEFAULT_PARENT = Path("astray-runs")
+Place = str | os.PathLike[str]
 
 
 class InvalidRun(InputError):
@@ -53,6 +54,8 @@ class Meta(Record):
     """The ids of items that the audit could not score, and so did not measure."""
     methods: dict[str, int]
     libraries: dict[str, str]
+    constants: dict[str, Any] = {}  # noqa: RUF012
+    """What was read from the model's weights, where the analysis needs that."""
     seconds: Seconds | None = None
     files: dict[str, str] | None = None
     """The SHA-256 of every other file."""
@@ -97,7 +100,7 @@ class Run:
         return [json.loads(line) for line in self._lines(PROMPTS)]
 
     def log(self) -> pl.LazyFrame:
-        return tables.scan(self.folder / LOG, tables.schema_of(self.audit.log_row))
+        return tables.scan(self.folder / LOG, self.audit.log_row)
 
     def units(self, expected: dict[str, list[Any]], log: pl.LazyFrame) -> pl.DataFrame:
         """`log` in the order of the product of `expected`'s values, each of which it must hold exactly once."""
@@ -133,7 +136,7 @@ def file_hash(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def require_unused(out: str | os.PathLike[str] | None) -> None:
+def require_unused(out: Place | None) -> None:
     if out is not None and Path(out).exists() and (not Path(out).is_dir() or any(Path(out).iterdir())):
         raise _taken(out)
 
@@ -142,7 +145,7 @@ def _taken(out: object) -> InputError:
     return InputError(f"{out} already exists, and a run never overwrites. Choose another --out, or delete it.")
 
 
-def create(out: str | os.PathLike[str] | None, name: str) -> Path:
+def create(out: Place | None, name: str) -> Path:
     """Claim `out`, or else the first free astray-runs/NAME-1, -2, ..."""
     stem = re.sub(r"[^\w.]+", "-", name)
     for folder in [Path(out)] if out is not None else (DEFAULT_PARENT / f"{stem}-{n}" for n in count(1)):

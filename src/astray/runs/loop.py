@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -33,6 +33,10 @@ class Job:
     meter: Meter
     load_seconds: float
     left_out: tuple[str, ...] = ()
+    constants: Callable[[], dict[str, Any]] = dict
+    """Reads what the analysis needs from the model's weights."""
+    notices: tuple[str, ...] = ()
+    """What the user should know before the wait."""
 
 
 def fill(job: Job, out: str | os.PathLike[str] | None, *, progress: bool) -> Any:
@@ -41,6 +45,8 @@ def fill(job: Job, out: str | os.PathLike[str] | None, *, progress: bool) -> Any
         job.meter.prompts(item)
     assert job.protocol.model is not None
     folder = files.create(out, f"{job.audit.name}-{Path(job.protocol.model.name).name}")
+    for notice in job.notices if progress else ():
+        print(plain(notice), file=sys.stderr)
     try:
         meta = _declare(job, folder)
         _measure(job, folder, progress)
@@ -63,6 +69,7 @@ def _declare(job: Job, folder: Path) -> Meta:
         protocol=job.protocol.model_dump(mode="json"),
         data_hash=files.file_hash(folder / files.ITEMS),
         left_out=job.left_out,
+        constants=job.constants(),
         methods=job.audit.methods,
         libraries={"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
     )

@@ -13,6 +13,8 @@ from pydantic import Field, ValidationError, field_validator
 from astray.base import InputError, Record, digest, first_line
 from astray.models.identity import ModelId
 
+FUNCTION = "function:"  # starts the name of a weakener or labeller that was passed from Python
+
 
 class Protocol(Record):
     """Everything that a result depends on, apart from the data. Runs with different ids are never pooled."""

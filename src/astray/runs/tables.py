@@ -64,11 +64,15 @@ def _column(name: str, dtype: pl.DataType, rows: Sequence[dict[str, Any]]) -> pl
     return pl.Series(name, [None if c is None else json.dumps(c, separators=(",", ":")) for c in cells], pl.String)
 
 
-def scan(path: Path, schema: Schema) -> pl.LazyFrame:
+def scan(path: Path, row: type[Record]) -> pl.LazyFrame:
+    """A column with a default may be absent, as it is from a file written before the column existed."""
+    schema, present = schema_of(row), pl.scan_csv(path, glob=False, infer_schema=False).collect_schema()
+    absent = {name for name, field in row.model_fields.items() if not field.is_required() and name not in present}
+    blanks = [pl.lit(None, schema.pop(name)).alias(name) for name in sorted(absent)]
     lists = {name: dtype for name, dtype in schema.items() if isinstance(dtype, pl.List)}
     frame = pl.scan_csv(path, schema_overrides=schema | dict.fromkeys(lists, pl.String()), glob=False)
     frame = frame.select(*schema).with_columns(pl.col(pl.String).str.strip_prefix("'"))
-    return frame.with_columns(pl.col(name).str.json_decode(dtype) for name, dtype in lists.items())
+    return frame.with_columns(pl.col(name).str.json_decode(dtype) for name, dtype in lists.items()).with_columns(blanks)
 
 
 def flat_fields(record: type[Record]) -> dict[str, Any]:

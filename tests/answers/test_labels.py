@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from astray.answers.labels import Label, abstains, label, option_names, wrong_outcome
 from astray.base import InputError
-from astray.evidence.labels import Label, abstains, label, option_names, wrong_outcome
 from astray.inputs.items import Question
 
 PASSAGE = "The guild met in Paris every spring from 1736 until the flood. Its rivals met in Lyon after 1709."

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field
 from astray.base import Record
 from astray.models.identity import Style
 
+BLANK_LINE = "\n\n"
 THINK, THOUGHT = "<think>", "</think>"
 
 

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 import regex
 
+from astray.answers.words import MARKS, Words, contains, fold, index, is_german, words
 from astray.base import InputError
-from astray.evidence.words import MARKS, Words, contains, fold, index, is_german, words
 from astray.inputs.items import Question
 
 VERSION = 1

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
+from astray.answers import labels
+from astray.answers.labels import Label, Outcome
+from astray.answers.segments import sentences
 from astray.base import InputError
-from astray.evidence import labels
-from astray.evidence.labels import Label, Outcome
-from astray.evidence.protocol import FUNCTION, EvidenceProtocol
-from astray.evidence.weakening import sentences
 from astray.inputs.items import Question
-from astray.runs.protocol import function_id
+from astray.runs.protocol import FUNCTION, function_id
 
 if TYPE_CHECKING:
     from astray.models.entailment import Entailment
@@ -24,14 +23,16 @@ UserLabeller = Callable[[str, Question, str], bool | str]
 DEFAULT_JUDGE = "facebook/bart-large-mnli"
 
 
-def choose(protocol: EvidenceProtocol, function: UserLabeller | None, device: str | None) -> tuple[str, Labeller]:
+def choose(
+    declared: str, long_answers: bool, function: UserLabeller | None, device: str | None
+) -> tuple[str, Labeller]:
     """The labeller, and its full name for the protocol."""
-    kind, _, name = protocol.labeller.partition(":")
+    kind, _, name = declared.partition(":")
     if function is not None:
         return FUNCTION + function_id(function), _by_function(function)
     if kind == "function":
-        raise InputError(f"The protocol's labeller is {protocol.labeller}. Pass it from Python as labeller=.")
-    if kind == "entailment" or protocol.long_answers:
+        raise InputError(f"The protocol's labeller is {declared}. Pass it from Python as labeller=.")
+    if kind == "entailment" or long_answers:
         from astray.models.entailment import Entailment
 
         name = name.partition("@")[0] or DEFAULT_JUDGE
@@ -39,8 +40,8 @@ def choose(protocol: EvidenceProtocol, function: UserLabeller | None, device: st
         full, labeller = f"entailment:{name}@{judge.revision}", _by_entailment(judge)
     else:
         full, labeller = f"words:{labels.VERSION}", labels.label
-    if protocol.labeller not in ("auto", kind, full, full.partition("@")[0]):
-        raise InputError(f"The protocol declares the labeller {protocol.labeller}, but here it is {full}.")
+    if declared not in ("auto", kind, full, full.partition("@")[0]):
+        raise InputError(f"The protocol declares the labeller {declared}, but here it is {full}.")
     return full, labeller
 
 

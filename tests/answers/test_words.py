@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from astray.evidence.words import contains, is_german, words
+from astray.answers.words import contains, is_german, words
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Putting a question to a model, and reading and labelling its answer. The audits share these."""
