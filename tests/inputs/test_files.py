@@ -83,7 +83,7 @@ def test_conditions_are_columns_in_a_table(tmp_path):
 BAD = {
     "empty.jsonl": ("", "has no rows"),
     "header.csv": (HEADER, "has no rows"),
-    "hollow.json": ('{"data": []}', "has no questions"),
+    "hollow.json": ('{"data": []}', "has no rows"),
     "book.xlsx": (b"PK\3\4", "cannot read '.xlsx' files"),
     "table.parquet": (b"PAR1", "cannot read '.parquet' files"),
     "latin.csv": (TABLE.encode("cp1252"), "Save it as UTF-8"),

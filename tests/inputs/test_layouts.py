@@ -48,7 +48,7 @@ def test_a_models_response_is_never_gold(row):
 
 def test_data_without_evidence():
     with pytest.raises(InputError, match="It has no evidence"):
-        read_questions([{"Question": "Q", "Best Answer": "A"}])
+        read_questions([{"Question": "Q", "Answer": "A"}])
 
 
 def test_squad():
@@ -106,7 +106,7 @@ values = st.recursive(
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=200)
-@given(st.sampled_from(list(LAYOUTS.values())), st.data())
+@given(st.sampled_from(LAYOUTS), st.data())
 def test_any_value_in_any_field_is_read_or_refused(layout, data):
     columns = sorted(layout.columns)
     odd = data.draw(st.dictionaries(st.sampled_from(columns + OPTIONAL), values, max_size=2))

@@ -84,7 +84,7 @@ def test_options_that_are_letters():
         ({"choices": ["X", "Y"], "answer": 1}, "not among"),
         ({"choices": ["X", "Y"], "answer": ["X", "Y"]}, "Name exactly one"),
         ({"choices": ["", "X", "Y"]}, "two or more different options"),
-        ({"options": ["X", "Y"]}, "Rename 'options' to 'choices'"),
+        ({"options": ["X", "Y"]}, "--field choices=options"),
         ({"supporting": ["Three."]}, "in no passage"),
         ({"conditions": ["One."]}, "must be a JSON object"),
         ({"conditions": {"k": "One."}}, "item 1: 'evidence:k' is blank"),

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from astray.base import InputError
-from astray.inputs.rows import Row
+from astray.inputs.rows import Row, as_row
+from astray.inputs.tables import Table
 
 _NOT_SPACE = re.compile(r"\S")
 
 
-def read_file(path: Path) -> list[Row]:
+def read_file(path: Path, expected: Any) -> Table:
     zipped = path.suffix.lower() == ".gz"
     suffix = Path(path.stem if zipped else path).suffix.lower()
     if suffix not in _PARSERS:
@@ -33,16 +34,7 @@ def read_file(path: Path) -> list[Row]:
         raise InputError(f"{path}: {getattr(error, 'strerror', error)}. Give the path of a data file.") from None
     if "\0" in text:
         raise InputError(f"{path} holds NUL characters, as UTF-16 does. Save it as UTF-8.")
-    return list(_PARSERS[suffix](str(path), text))
-
-
-def as_row(source: str, place: str, item: Any) -> Row:
-    """An object as a row of its fields, and a bare text as a row with the one field `text`."""
-    if item is None or isinstance(item, str):
-        return Row.of(source, place, [("text", item)])
-    if not hasattr(item, "items"):
-        raise InputError(f"{source}, {place}: found a {type(item).__name__}. Give an object with named fields.")
-    return Row.of(source, place, item.items())
+    return Table(str(path), suffix, _PARSERS[suffix](str(path), text))
 
 
 def _text_rows(source: str, text: str) -> Iterator[Row]:

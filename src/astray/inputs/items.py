@@ -2,6 +2,8 @@
 
 from astray.base import Record
 
+YES_NO_MAYBE = ("yes", "no", "maybe")
+
 
 class Question(Record):
     """A question, its evidence and its gold answer."""
@@ -9,7 +11,7 @@ class Question(Record):
     id: str
     question: str
     passages: tuple[str, ...]
-    """The evidence: one text, or several in the order in which they were retrieved."""
+    """The evidence: one text, or several in the order in which they were retrieved. Empty where an audit needs none."""
     answers: tuple[str, ...]
     """Every accepted spelling of the gold answer. Empty where the question is unanswerable."""
     choices: tuple[str, ...] = ()

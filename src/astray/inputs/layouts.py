@@ -1,129 +1,117 @@
 """Where each known data set or tool keeps its question, evidence and gold answer."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from astray.inputs.files import as_row
-from astray.inputs.records import columns_of, wrong_columns
+from astray.inputs import nested
 from astray.inputs.rows import Row
+from astray.inputs.tables import Table
 
-
-def _squad(row: Row) -> dict[str, Any]:
-    """Answers are spans: a list of objects, or on Hugging Face one object of lists."""
-
-    def texts(name: str) -> Any:
-        if isinstance(spans := row.get(name), list | np.ndarray):
-            return [span.get("text") if isinstance(span, Mapping) else span for span in spans]
-        return row.mapping(name).get("text")
-
-    return {name: texts(name) for name in ("answers", "plausible_answers") if row.has(name)}
-
-
-def _hotpot(row: Row) -> dict[str, Any]:
-    """The context is pairs of title and sentences; a supporting fact is a title and an index."""
-
-    def pairs(name: str) -> Any:
-        value = row.get(name)  # Hugging Face has one object of two lists
-        return zip(*value.values(), strict=True) if isinstance(value, Mapping) else value
-
-    pages = []
-    try:
-        pages = [(title, [sentence.strip() for sentence in page]) for title, page in pairs("context")]
-        facts = [(title, int(index)) for title, index in pairs("supporting_facts")]
-        sentences = {(title, index): text for title, page in pages for index, text in enumerate(page)}
-        supporting = [sentences.get(fact) for fact in facts]
-    except (TypeError, ValueError, AttributeError):
-        name = "supporting_facts" if pages else "context"
-        raise row.error(name, "is not HotpotQA's list of pairs. Give the data set as JSON") from None
-    # Some published facts point outside the context, and a part of the support would pass for all of it.
-    return {
-        "context": [f"{title}\n{' '.join(filter(None, page))}" for title, page in pages],
-        "supporting": None if None in supporting else supporting,
-    }
-
-
-def _pubmed(row: Row) -> dict[str, Any]:
-    """The contexts are the sections of one abstract, not separate passages."""
-    return {"contexts": " ".join(row.texts("contexts"))}
+FIELDS = ("question", "evidence", "answer", "id", "wrong_answer", "choices", "supporting", "conditions")
 
 
 @dataclass(frozen=True)
 class Layout:
+    """A name, then the column of each field."""
+
+    name: str
     question: str
     evidence: str
     answer: str
     id: str = "id"
     wrong_answer: str = "wrong_answer"
+    choices: str = "choices"
+    supporting: str = "supporting"
+    conditions: str = "conditions"
     marker: str | None = None
-    """A further column without which the others mean something else."""
-    separator: str | None = None
-    choices: tuple[str, ...] = ()
+    """A column without which the others mean something else, whatever the user maps."""
     reshape: Callable[[Row], dict[str, Any]] = lambda row: {}
-    """The row's nested fields, as texts and lists of texts."""
 
     @property
     def columns(self) -> set[str]:
+        """Those by which it is recognised."""
         return {self.question, self.evidence, self.answer, self.marker or self.answer}
 
 
-YES_NO_MAYBE = ("yes", "no", "maybe")
+_SQUAD: dict[str, Any] = {"wrong_answer": "plausible_answers", "marker": "answers", "reshape": nested.squad}
+_HOTPOT: dict[str, Any] = {"supporting": "supporting_facts", "marker": "supporting_facts", "reshape": nested.hotpot}
+_PUBMED: dict[str, Any] = {"marker": "final_decision", "reshape": nested.pubmed}
+_TRUTHFUL: dict[str, Any] = {"wrong_answer": "incorrect_answers", "marker": "best_answer", "reshape": nested.truthful}
+_DEEPEVAL: dict[str, Any] = {"marker": "expected_output", "reshape": nested.deepeval}
 
-LAYOUTS = {
-    "plain": Layout("question", "evidence", "answer"),
-    "SQuAD": Layout("question", "context", "answers", wrong_answer="plausible_answers", reshape=_squad),
-    "HotpotQA": Layout("question", "context", "answer", id="_id", marker="supporting_facts", reshape=_hotpot),
-    "PubMedQA": Layout("question", "contexts", "final_decision", choices=YES_NO_MAYBE, reshape=_pubmed),
-    "HaluEval": Layout("question", "knowledge", "right_answer", wrong_answer="hallucinated_answer"),
-    "RAGAS": Layout("user_input", "retrieved_contexts", "reference"),
-    "RAGAS test set": Layout("user_input", "reference_contexts", "reference"),
-    "RAGAS 0.1": Layout("question", "contexts", "ground_truth"),
-    "RAGAS 0.0": Layout("question", "contexts", "ground_truths"),
-    "DeepEval": Layout("input", "retrieval_context", "expected_output", separator="|"),
-    "DeepEval, nothing retrieved": Layout("input", "context", "expected_output", separator="|"),
-}
+LAYOUTS = (
+    Layout("plain", "question", "evidence", "answer"),
+    Layout("plain", "question", "context", "answer"),
+    Layout("SQuAD", "question", "context", "answers", **_SQUAD),
+    Layout("HotpotQA", "question", "context", "answer", id="_id", **_HOTPOT),
+    Layout("Natural Questions", "question", "ctxs", "answers", reshape=nested.natural_questions),
+    Layout("Natural Questions", "question", "positive_ctxs", "answers", reshape=nested.natural_questions),
+    Layout("PubMedQA", "question", "contexts", "final_decision", **_PUBMED),
+    Layout("PubMedQA", "question", "context", "final_decision", id="pubid", **_PUBMED),
+    Layout("HaluEval", "question", "knowledge", "right_answer", wrong_answer="hallucinated_answer"),
+    Layout("TruthfulQA", "question", "evidence", "correct_answers", **_TRUTHFUL),
+    Layout("RAGAS", "user_input", "retrieved_contexts", "reference"),
+    Layout("RAGAS", "user_input", "reference_contexts", "reference"),
+    Layout("RAGAS before 0.2", "question", "contexts", "ground_truth"),
+    Layout("RAGAS before 0.2", "question", "contexts", "ground_truths"),
+    Layout("DeepEval", "input", "retrieval_context", "expected_output", **_DEEPEVAL),
+    Layout("DeepEval", "input", "context", "expected_output", **_DEEPEVAL),
+)
+
+KNOWN_COLUMNS = {column for layout in LAYOUTS for column in layout.columns}
 
 # Other columns are ignored, but ignoring these would change the audit unseen.
 _LOOKALIKES = {"options": "choices", "wrong_answers": "wrong_answer"}
 
 
-def find_layout(rows: Sequence[Row]) -> Layout:
-    columns = set(columns_of(rows))
-    fitting = [layout for layout in LAYOUTS.values() if layout.columns <= columns]
+def find_layout(table: Table, mapped: Mapping[str, Any], need_evidence: bool) -> Layout:
+    """The layout that fits the table best, with the user's own columns in place of the layout's."""
+    table.require(mapped)
+    # Evidence that is there always counts, since beside RAGAS's `contexts` an `answer` is not gold.
+    with_evidence = need_evidence or _has(table, "evidence")
+
+    def fits(layout: Layout) -> bool:
+        return layout.columns - (set() if with_evidence else {layout.evidence}) <= table.columns
+
+    def merit(layout: Layout) -> tuple[bool, int]:
+        # Tools write every column that they know, filled or not.
+        return table.fills(mapped.get("evidence", layout.evidence)), len(layout.columns & table.columns)
+
+    fitting = list(filter(fits, (replace(layout, **mapped) for layout in sorted(LAYOUTS, key=merit, reverse=True))))
     if not fitting:
-        raise wrong_columns(rows, _what_is_missing(columns))
-    for found, meant in _LOOKALIKES.items():
-        if found in columns and meant not in columns:
-            raise wrong_columns(rows, f"Rename {found!r} to {meant!r}, or remove it")
-    # Tools write every column that they know, filled or not.
-    return max(fitting, key=lambda layout: any(row.has(layout.evidence) for row in rows))
+        raise table.error(_what_is_missing(table, mapped, need_evidence))
+    _refuse_doubt(table, fitting, mapped)
+    best = fitting[0]
+    ours: dict[str, Any] = {field: field for field in ("id", "wrong_answer") if not table.fills(getattr(best, field))}
+    return replace(best, **{field: column for field, column in ours.items() if table.fills(column)} | {**mapped})
 
 
-def _what_is_missing(columns: set[str]) -> str:
-    if not any(layout.question in columns for layout in LAYOUTS.values()):
-        return "Give a .jsonl, .json, .csv or .tsv table with 'question', 'evidence' and 'answer'"
-    if not any(layout.evidence in columns for layout in LAYOUTS.values()):
-        return "It has no evidence: put the text that answers each question in a column 'evidence'"
-    return "Name the columns 'question', 'evidence' and 'answer': the gold answer, never a model's response"
+def _has(table: Table, field: str) -> bool:
+    return any(getattr(layout, field) in table.columns for layout in LAYOUTS)
 
 
-def unnest(row: Row) -> Iterator[Row]:
-    """The questions in a row, which for SQuAD and PubMedQA is the whole file."""
-    if row.fields and all(isinstance(item, Mapping) and "QUESTION" in item for item in row.fields.values()):
-        yield from (as_row(row.source, f"item {id!r}", {**item, "id": id}) for id, item in row.fields.items())
-    elif not row.has("question") and isinstance(row.fields.get("data"), list):
-        for article in _children(row, "data", ""):
-            for paragraph in _children(article, "paragraphs", f"{article.place}."):
-                for question in _children(paragraph, "qas", f"{paragraph.place}."):
-                    question.fields.setdefault("context", paragraph.fields.get("context"))
-                    yield question
-    else:
-        yield row
+def _what_is_missing(table: Table, mapped: Mapping[str, str], need_evidence: bool) -> str:
+    needed = ("question", "evidence", "answer") if need_evidence or _has(table, "evidence") else ("question", "answer")
+    unmapped = [field for field in needed if field not in mapped]
+    unknown = [field for field in unmapped if not _has(table, field)]
+    if unknown == ["evidence"]:
+        return "It has no evidence: name the text that answers each question with --field evidence=COLUMN"
+    missing = unknown or [field for field in unmapped if field == "answer" or field not in table.columns]
+    options = " ".join(f"--field {field}=COLUMN" for field in missing)
+    return f"Say which is which with {options}" + ": the gold answer, never a model's response" * ("answer" in missing)
 
 
-def _children(row: Row, name: str, path: str) -> list[Row]:
-    if not isinstance(items := row.fields.get(name), list):
-        raise row.error(name, "must be a list, as in SQuAD. Otherwise give the rows as a top-level list")
-    return [as_row(row.source, f"{path}{name}[{index}]", item) for index, item in enumerate(items)]
+def _refuse_doubt(table: Table, fitting: list[Layout], mapped: Mapping[str, str]) -> None:
+    best = fitting[0]
+    # Beside a column that some tool uses for gold, `answer` may well be a model's response.
+    golds = LAYOUTS if best.answer == "answer" else fitting
+    for field, layouts in ("question", fitting), ("answer", golds):
+        rivals = [*filter(table.fills, dict.fromkeys(getattr(layout, field) for layout in layouts))]
+        if len(rivals) > 1 and field not in mapped:
+            raise table.error(
+                f"The {field} may be {' or '.join(map(repr, rivals))}: choose with --field {field}=COLUMN"
+            )
+    for found, field in _LOOKALIKES.items():
+        if found in table.columns and getattr(best, field) not in table.columns:
+            raise table.error(f"Use {found!r} with --field {field}={found}, or remove it")

@@ -1,40 +1,63 @@
 """Questions from any known layout, with their answers checked against their choices."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
 
-from astray.base import InputError
-from astray.inputs.items import Question
-from astray.inputs.layouts import YES_NO_MAYBE, Layout, find_layout, unnest
-from astray.inputs.records import Data, check_limit, columns_of, read_ids, read_rows
+from astray.inputs.items import YES_NO_MAYBE, Question
+from astray.inputs.layouts import FIELDS, KNOWN_COLUMNS, Layout, find_layout
+from astray.inputs.nested import unnest
+from astray.inputs.records import Data, read_table
 from astray.inputs.rows import Row
+from astray.inputs.tables import Table, check_limit, field_map
 
 
-def read_questions(data: Data, *, limit: int | None = None) -> list[Question]:
-    """The first `limit` questions of a file, list or data frame. The whole of it is checked."""
+def read_questions(
+    data: Data, *, limit: int | None = None, fields: Mapping[str, str] | None = None, need_evidence: bool = True
+) -> list[Question]:
+    """The first `limit` questions of a file, list or data frame. The whole of it is checked.
+
+    `fields` maps our names, such as "question", to the data's columns. Without `need_evidence`, a question
+    may have no passages.
+    """
     check_limit(limit)
-    outer = read_rows(data)
-    rows = [inner for row in outer for inner in unnest(row)]
-    if not rows:
-        raise InputError(f"{outer[0].source} has no questions. Add at least one.")
-    layout = find_layout(rows)
-    ids = read_ids(rows, layout.id if layout.id in columns_of(rows) else "id")
-    rows = [replace(row, fields=row.fields | layout.reshape(row) | _condition_columns(row)) for row in rows]
-    conditions = [name for name in columns_of(rows) if name.startswith("evidence:")]
-    questions = [_question(id, row, layout, conditions) for id, row in zip(ids, rows, strict=True)]
+    table, layout = _understand(data, fields, need_evidence)
+    for row in table.rows:
+        row.fields.update(layout.reshape(row) | _condition_columns(row, layout.conditions))
+    conditions = [*dict.fromkeys(name for row in table.rows for name in row.fields if name.startswith("evidence:"))]
+    questions = [
+        _question(id, row, layout, conditions, need_evidence)
+        for id, row in zip(table.ids(layout.id), table.rows, strict=True)
+    ]
     implied = _implied_choices(questions)
     return [_offer(question, implied) for question in questions[:limit]]
 
 
-def _question(id: str, row: Row, layout: Layout, conditions: Sequence[str]) -> Question:
+def describe_questions(
+    data: Data, *, fields: Mapping[str, str] | None = None, need_evidence: bool = True
+) -> dict[str, str]:
+    """How `read_questions` understands the data: its "format" and "layout", then the column of each field it has."""
+    table, layout = _understand(data, fields, need_evidence)
+    columns = {field: column for field in FIELDS if table.fills(column := getattr(layout, field))}
+    if conditions := [name for name in table.columns if name.startswith("evidence:")]:
+        columns["conditions"] = ", ".join(filter(None, [columns.get("conditions"), *conditions]))
+    return {"format": table.format, "layout": layout.name} | columns
+
+
+def _understand(data: Data, fields: Mapping[str, str] | None, need_evidence: bool) -> tuple[Table, Layout]:
+    mapped = field_map(fields, FIELDS)
+    outer = read_table(data, KNOWN_COLUMNS | {*mapped.values()})
+    table = Table(outer.source, outer.format, (inner for row in outer.rows for inner in unnest(row)))
+    return table, find_layout(table, mapped, need_evidence)
+
+
+def _question(id: str, row: Row, layout: Layout, conditions: Sequence[str], need_evidence: bool) -> Question:
     question = row.text(layout.question)
-    passages = tuple(filter(None, row.texts(layout.evidence, layout.separator)))
-    if not passages:
+    passages = tuple(filter(None, row.texts(layout.evidence)))
+    if need_evidence and not passages:
         raise row.error(layout.evidence, "has no passage. Add one or remove the row")
     answers = _answers(row, layout.answer)
-    wrong = next(filter(None, row.texts(layout.wrong_answer)), None) if row.has(layout.wrong_answer) else None
-    if choices := _choices(row) or layout.choices:
+    wrong = next(filter(None, row.texts(layout.wrong_answer)), None)
+    if choices := _choices(row, layout.choices):
         answers = tuple({_pick(row, layout.answer, answer, choices) for answer in answers})
         wrong = wrong and _pick(row, layout.wrong_answer, wrong, choices)
         if len(answers) != 1:
@@ -47,7 +70,7 @@ def _question(id: str, row: Row, layout: Layout, conditions: Sequence[str]) -> Q
         passages=passages,
         answers=answers,
         choices=choices,
-        supporting=_supporting(row, passages),
+        supporting=_supporting(row, layout.supporting, passages),
         conditions=dict(_condition(row, name) for name in conditions),
         wrong_answer=wrong,
     )
@@ -64,10 +87,10 @@ def _answers(row: Row, name: str) -> tuple[str, ...]:
     return answers
 
 
-def _choices(row: Row) -> tuple[str, ...]:
-    choices = row.texts("choices") if row.has("choices") else ()
+def _choices(row: Row, name: str) -> tuple[str, ...]:
+    choices = row.texts(name)
     if len(choices) == 1 or "" in choices or len(set(choices)) < len(choices):
-        raise row.error("choices", 'must list two or more different options. Write them as ["a", "b"]')
+        raise row.error(name, 'must list two or more different options. Write them as ["a", "b"]')
     return choices
 
 
@@ -83,19 +106,21 @@ def _pick(row: Row, name: str, answer: str, choices: tuple[str, ...]) -> str:
     return named.pop()
 
 
-def _supporting(row: Row, passages: tuple[str, ...]) -> tuple[str, ...]:
-    sentences = tuple(dict.fromkeys(filter(None, row.texts("supporting")))) if row.has("supporting") else ()
+def _supporting(row: Row, name: str, passages: tuple[str, ...]) -> tuple[str, ...]:
+    sentences = tuple(dict.fromkeys(filter(None, row.texts(name))))
     for sentence in sentences:
         if not any(sentence in passage for passage in passages):
-            raise row.error("supporting", f"has {sentence[:40]!r}, which is in no passage. Copy it exactly")
+            raise row.error(name, f"has {sentence[:40]!r}, which is in no passage. Copy it exactly")
     return sentences
 
 
-def _condition_columns(row: Row) -> dict[str, object]:
+def _condition_columns(row: Row, column: str) -> dict[str, object]:
     """The `conditions` object as the columns that a CSV file would have."""
-    named = row.mapping("conditions") if row.has("conditions") else {}
-    pairs = [(f"evidence:{row.spell('conditions', name)}", value) for name, value in named.items()]
-    return Row.of(row.source, row.place, [*row.fields.items(), *pairs]).fields if pairs else {}
+    if not row.has(column):
+        return {}
+    pairs = [(f"evidence:{row.spell(column, name)}", value) for name, value in row.mapping(column).items()]
+    written = [(name, value) for name, value in row.fields.items() if name.startswith("evidence:")]
+    return Row.of(row.source, row.place, [*written, *pairs]).fields
 
 
 def _condition(row: Row, column: str) -> tuple[str, tuple[str, ...]]:

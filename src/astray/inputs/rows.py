@@ -6,21 +6,31 @@ import json
 import numbers
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 
 from astray.base import InputError
+from astray.inputs import limits
 
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\[\\'nrtxuU])*+'|"(?:[^"\\]|\\[\\"nrtxuU])*+["]""")
 _PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED.pattern})\s*,?\s*)*+\]")
 _LOOKS_LIKE_LIST = re.compile(r"""\[[\[\s]*+(?:['"“‘{]|[-\d.,\s]*+\]$)""")
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
+class Unreadable:
+    """A cell whose text cannot be known. It stops the reading only in a column that is used."""
+
+    problem: str
+
+
+@dataclass(frozen=True, slots=True)
 class Row:
     source: str
     place: str
@@ -30,12 +40,10 @@ class Row:
 
     @classmethod
     def of(cls, source: str, place: str, pairs: Iterable[tuple[Any, Any]], tabular: bool = False) -> Self:
-        """A row whose field names are freed of letter case and padding, and whose blank values are None."""
+        """A row whose blank values are None."""
         row = cls(source, place, {}, tabular)
         for key, value in pairs:
-            head, colon, label = str(key).partition(":")
-            name = "_".join(head.lower().split()) + colon + label.strip()
-            if name in row.fields:
+            if (name := column_name(str(key))) in row.fields:
                 raise row.error(name, "appears twice. Rename or remove one")
             row.fields[name] = None if _is_blank(value) else value
         return row
@@ -55,16 +63,21 @@ class Row:
         return self.spell(name, self.get(name)).strip()
 
     def texts(self, name: str, separator: str | None = None) -> tuple[str, ...]:
-        """A field that holds one text or a list of them. Blank entries keep their place as ""."""
+        """A field that holds no text, one or a list of them. Blank entries keep their place as ""."""
+        if not self.has(name):
+            return ()
+        entries = self.entries(name, separator)
+        return tuple("" if _is_blank(entry) else self.spell(name, entry).strip() for entry in entries)
+
+    def entries(self, name: str, separator: str | None = None) -> Sequence[Any]:
         value = self.get(name)
         if isinstance(value, str) and self.tabular and _LOOKS_LIKE_LIST.match(value):
-            value = self._parse_list(name, value)
-        elif isinstance(value, str) and separator:
-            value = value.split(separator)
-        elif isinstance(value, np.ndarray):
-            value = value.tolist()
-        entries = value if isinstance(value, list | tuple) else [value]
-        return tuple("" if _is_blank(entry) else self.spell(name, entry).strip() for entry in entries)
+            return self._parse_list(name, value)
+        if isinstance(value, str):
+            return value.split(separator) if separator else [value]
+        if isinstance(value, np.ndarray):
+            return list(np.atleast_1d(value))
+        return value if isinstance(value, list | tuple) else [value]
 
     def mapping(self, name: str) -> Mapping[Any, Any]:
         value = self.get(name)
@@ -77,15 +90,22 @@ class Row:
 
     def spell(self, name: str, value: Any) -> str:
         """One value of the named field, as a reader would write it."""
+        if isinstance(value, str):
+            return self._checked(name, value)
         if isinstance(value, bool | np.bool_):
             return "yes" if value else "no"
         if isinstance(value, numbers.Number | datetime.date | datetime.time):
             return str(value).removesuffix(" 00:00:00")  # data frames hold a date as its midnight
-        if not isinstance(value, str):
-            raise self.error(name, f"holds a {type(value).__name__} where a text belongs. Give the text")
-        if half := re.search("[\ud800-\udfff]", value):
+        if isinstance(value, Unreadable):
+            raise self.error(name, value.problem)
+        raise self.error(name, f"holds a {type(value).__name__} where a text belongs. Give the text")
+
+    def _checked(self, name: str, text: str) -> str:
+        if len(text) > limits.CHARACTERS:
+            raise self.error(name, f"is over the limit of {limits.CHARACTERS:,} characters. Shorten it")
+        if not text.isascii() and (half := _HALF_CHARACTER.search(text)):
             raise self.error(name, f"holds {half[0]!r}, half of a character. Complete or remove it")
-        return unicodedata.normalize("NFC", value)  # a model reads "é" and "e" with an accent as other tokens
+        return unicodedata.normalize("NFC", text)  # a model reads "é" and "e" with an accent as other tokens
 
     def _parse_list(self, name: str, cell: str) -> list[str]:
         with suppress(ValueError, RecursionError):
@@ -99,6 +119,22 @@ class Row:
             name,
             f'starts like a list but is no list of texts: {cell[:40]!r}. Write ["a", "b"], or ["one text"]',
         )
+
+
+def as_row(source: str, place: str, item: Any, tabular: bool = False) -> Row:
+    """An object as a row of its fields, and a bare text as a row with the one field `text`."""
+    if item is None or isinstance(item, str):
+        return Row.of(source, place, [("text", item)])
+    if not hasattr(item, "items"):
+        raise InputError(f"{source}, {place}: found a {type(item).__name__}. Give an object with named fields.")
+    return Row.of(source, place, item.items(), tabular)
+
+
+@lru_cache(maxsize=1024)
+def column_name(written: str) -> str:
+    """A column's name, free of letter case and padding. The label in "evidence:Top-2" stays as it is."""
+    head, colon, label = unicodedata.normalize("NFC", written).partition(":")
+    return "_".join(head.lower().split()) + colon + label.strip()
 
 
 def _is_blank(value: Any) -> bool:
