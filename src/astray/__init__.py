@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from astray.api.persistence import audit_persistence as audit_persistence
     from astray.api.records import load as load
     from astray.api.records import verify as verify
+    from astray.api.recovery import audit_recovery as audit_recovery
     from astray.base import InputError as InputError
     from astray.base import RunError as RunError
     from astray.evidence.barrier import fit_barrier as fit_barrier
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _HOMES = {
     **dict.fromkeys(["audit_evidence", "relabel"], "api.evidence"),
     **dict.fromkeys(["audit_persistence"], "api.persistence"),
+    **dict.fromkeys(["audit_recovery"], "api.recovery"),
     **dict.fromkeys(["load", "verify"], "api.records"),
     **dict.fromkeys(["InputError", "RunError"], "base"),
     **dict.fromkeys(["free_energy", "sequence_energy"], "evidence.energy"),

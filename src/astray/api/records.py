@@ -7,6 +7,8 @@ from astray.evidence.analysis import EvidenceResult
 from astray.evidence.audit import EVIDENCE
 from astray.persistence.analysis import PersistenceResult
 from astray.persistence.audit import PERSISTENCE
+from astray.recovery.analysis import RecoveryResult
+from astray.recovery.audit import RECOVERY
 from astray.runs import verification
 from astray.runs.folder import META, InvalidRun, Meta, Place, Run
 from astray.runs.verification import Verification
@@ -14,12 +16,12 @@ from astray.runs.verification import Verification
 if TYPE_CHECKING:
     pass
 
-AUDITS = {audit.name: audit for audit in (EVIDENCE, PERSISTENCE)}
+AUDITS = {audit.name: audit for audit in (EVIDENCE, PERSISTENCE, RECOVERY)}
 
 
-def load(run: Place) -> EvidenceResult | PersistenceResult:
+def load(run: Place) -> EvidenceResult | PersistenceResult | RecoveryResult:
     """A stored run's result, computed again from its log."""
-    result: EvidenceResult | PersistenceResult = verification.analyse_intact(open_run(run))
+    result: EvidenceResult | PersistenceResult | RecoveryResult = verification.analyse_intact(open_run(run))
     return result
 
 

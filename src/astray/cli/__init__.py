@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from astray.base import InputError, RunError
-from astray.cli import audits, records
+from astray.cli import audits, records, recovery
 from astray.cli.output import complain
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 app.command()(audits.demo)
 app.command()(audits.evidence)
 app.command()(audits.persistence)
+app.command()(recovery.recovery)
 app.command()(records.verify)
 app.command()(records.relabel)
 app.command()(records.protocol)

@@ -31,12 +31,17 @@ class Force(NamedTuple):
 class Tokenizer(Protocol):
     style: Style
     end_tokens: frozenset[int]
+    end_of_text: Tokens
+    """What an encoder-decoder model writes after its answer."""
 
     def encode(self, text: str) -> Encoded:
         """Plain text for the model to continue."""
 
     def frame(self, message: str, cue: str, *, think: bool = False) -> Encoded:
         """A user's message in the model's own format, and the opening of the reply."""
+
+    def converse(self, turns: Sequence[str], cue: str) -> Encoded:
+        """The user's and the model's turns in alternation, the user's first and last, and the opening of the reply."""
 
     def append(self, prompt: Encoded, text: str) -> Encoded:
         """A causal model's prompt with more text after it."""
@@ -80,6 +85,11 @@ class Model(Protocol):
 
     def embed(self, tokens: Indices) -> Tensor:
         """Input embeddings, [tokens, width], in the model's precision."""
+
+
+def transcript(turns: Sequence[str], cue: str) -> str:
+    """A conversation for a model with no chat template: a blank line after each turn."""
+    return "\n\n".join([*turns, cue]).rstrip()
 
 
 def begin(model: Model, prompts: Sequence[Tokens], width: int, steps: int) -> tuple[Rollouts, Indices]:

@@ -10,13 +10,12 @@ from torch import Tensor
 
 from astray.base import InputError, digest
 from astray.models.identity import ModelId, Style
-from astray.models.interface import Encoded, Force, Indices, Tokens
+from astray.models.interface import Encoded, Force, Indices, Tokens, transcript
 
 Words = tuple[str, ...]
 Predict = Callable[[Words, Words], ArrayLike]
 """(the prompt's words, the words after it) -> a logit for each word of the vocabulary."""
 
-WORD = re.compile(r"</?\w+>|\w+|\S")
 IMPOSSIBLE = -1000.0  # a finite logit whose probability is 0 in floating point
 
 
@@ -25,16 +24,21 @@ class WordTokenizer:
 
     style: Style = "base"
     end_tokens: frozenset[int] = frozenset()
+    end_of_text: Tokens = ()
+    word, space = re.compile(r"</?\w+>|\w+|\S"), " "
 
     def __init__(self, vocabulary: Sequence[str]) -> None:
         self.words, self._size = ["<unk>", *vocabulary], len(vocabulary) + 1
         self._ids = {word: index for index, word in enumerate(self.words)}
 
     def encode(self, text: str) -> Encoded:
-        return Encoded(text, tuple(map(self._id, WORD.findall(text))))
+        return Encoded(text, tuple(map(self._id, self.word.findall(text))))
 
     def frame(self, message: str, cue: str, *, think: bool = False) -> Encoded:
         return self.encode(message + cue)
+
+    def converse(self, turns: Sequence[str], cue: str) -> Encoded:
+        return self.encode(transcript(turns, cue))
 
     def append(self, prompt: Encoded, text: str) -> Encoded:
         return Encoded(prompt.text + text, prompt.tokens + self.encode(text).tokens)
@@ -43,10 +47,10 @@ class WordTokenizer:
         return [Force(prompt.tokens, tuple(t * (t < self._size) for t in self.encode(text).tokens)) for text in texts]
 
     def spans(self, text: str) -> Sequence[tuple[int, int]]:
-        return [word.span() for word in WORD.finditer(text)]
+        return [word.span() for word in self.word.finditer(text)]
 
     def continuation(self, context: Tokens, tokens: Tokens) -> str:
-        return " ".join(self.words[token] for token in tokens)
+        return self.space.join(self.words[token] for token in tokens)
 
     def _id(self, word: str) -> int:
         if word not in self._ids:
@@ -55,12 +59,18 @@ class WordTokenizer:
         return self._ids[word]
 
 
+class VerbatimTokenizer(WordTokenizer):
+    """Spaces are tokens too, so a text comes back exactly as it was: 3.14 stays one number."""
+
+    word, space = re.compile(r"\w+|\W"), ""
+
+
 class Planted:
     context_window: int | None = None
 
-    def __init__(self, name: str, vocabulary: Sequence[str], predict: Predict) -> None:
+    def __init__(self, name: str, vocabulary: Sequence[str], predict: Predict, *, verbatim: bool = False) -> None:
         self.identity = ModelId(name=f"planted:{name}", revision="1", tokenizer=digest([*vocabulary])[:16])
-        self.tokenizer, self._predict = WordTokenizer(vocabulary), predict
+        self.tokenizer, self._predict = (VerbatimTokenizer if verbatim else WordTokenizer)(vocabulary), predict
 
     def batches(self, prompts: Sequence[Tokens], width: int, steps: int) -> list[slice]:
         return [slice(start, start + 4096) for start in range(0, len(prompts), 4096)]

@@ -3,14 +3,17 @@
 import re
 from collections.abc import Sequence
 from datetime import date
-from itertools import takewhile
+from itertools import chain, cycle, takewhile
 from typing import Any
 
-from astray.base import InputError, digest
+from jinja2 import TemplateError
+
+from astray.base import InputError, digest, first_line
 from astray.models.identity import Style
-from astray.models.interface import Encoded, Force, Tokens
+from astray.models.interface import Encoded, Force, Tokens, transcript
 
 TEMPLATE_DATE = date(2025, 1, 1)
+ROLES = ("user", "assistant")
 
 
 class HubTokenizer:
@@ -31,6 +34,9 @@ class HubTokenizer:
         declared = end_of_text if isinstance(end_of_text, list) else [end_of_text]
         thinking = {index for index, text in self._control.items() if text in ("<think>", "</think>")}
         self.end_tokens = frozenset({*self._control, *declared, tokenizer.eos_token_id} - {None, *thinking})
+        self.end_of_text: Tokens = tuple(token for token in (tokenizer.eos_token_id, *declared) if token is not None)[
+            :1
+        ]
 
     def fingerprint(self) -> str:
         return digest([self._tokenizer.get_vocab(), self._chat_template])[:16]
@@ -42,23 +48,16 @@ class HubTokenizer:
         # A space at the end belongs to the answer's first token, and would make the model skip that token.
         if self.style != "chat":
             return self.encode((message + cue).rstrip(" "))
-        message = message.strip()
-        text = self._tokenizer.apply_chat_template(
-            [{"role": "user", "content": message}],
-            add_generation_prompt=True,
-            tokenize=False,
-            enable_thinking=think,
-            chat_template=self._chat_template,
-        )
-        if not think and text.rstrip().endswith("<think>"):
-            text += "\n</think>\n\n"
-        text += cue.rstrip(" ")
-        if not any(control in message for control in self._control.values()):
-            return Encoded(text, self._tokens(text))
-        # The user's text spells a control token, and must stay text.
-        before, message, after = text.partition(message)
-        quoted = self._tokens(message, split_special_tokens=True)
-        return Encoded(text, self._tokens(before) + quoted + self._tokens(after))
+        return self._chat([message.strip()], cue, think)
+
+    def converse(self, turns: Sequence[str], cue: str) -> Encoded:
+        if self.style != "chat":
+            return self.encode(transcript(turns, cue))
+        turns = [turn.strip() for turn in turns]
+        prompt = self._chat(turns, cue, think=False)
+        if lost := next((turn for turn in turns if turn not in prompt.text), None):
+            raise InputError(f"This model's chat template cannot hold a conversation: it drops the turn {lost!r:.60}.")
+        return prompt
 
     def append(self, prompt: Encoded, text: str) -> Encoded:
         (force,) = self.force(prompt, [text])
@@ -84,6 +83,27 @@ class HubTokenizer:
         # Decoded alone, SentencePiece tokens lose their leading space.
         context = () if self.style == "encoder-decoder" else context[-4:]
         return self._text(context + tokens)[len(self._text(context)) :]
+
+    def _chat(self, turns: Sequence[str], cue: str, think: bool) -> Encoded:
+        # A turn that spells a control token must stay text, so a mark takes its place in the template.
+        marks = {digest(turn): turn for turn in turns if any(control in turn for control in self._control.values())}
+        contents = [digest(turn) if turn in marks.values() else turn for turn in turns]
+        try:
+            text = self._tokenizer.apply_chat_template(
+                [{"role": role, "content": content} for role, content in zip(cycle(ROLES), contents)],
+                add_generation_prompt=True,
+                tokenize=False,
+                enable_thinking=think,
+                chat_template=self._chat_template,
+            )
+        except TemplateError as error:
+            raise InputError(f"This model's chat template refuses the prompt: {first_line(error)}") from error
+        if not think and text.rstrip().endswith("<think>"):
+            text += "\n</think>\n\n"
+        text += cue.rstrip(" ")
+        pieces = re.split(f"({'|'.join(marks)})", text) if marks else [text]
+        tokens = (self._tokens(marks[p], split_special_tokens=True) if p in marks else self._tokens(p) for p in pieces)
+        return Encoded("".join(marks.get(piece, piece) for piece in pieces), tuple(chain(*tokens)))
 
     def _tokens(self, text: str, add_special_tokens: bool = False, **options: bool) -> Tokens:
         encoding = self._tokenizer(text, add_special_tokens=add_special_tokens, verbose=False, **options)

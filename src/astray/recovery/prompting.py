@@ -1,0 +1,59 @@
+"""A question in each condition, exactly as the model will get it."""
+
+from collections.abc import Iterator
+from itertools import chain, cycle, islice
+from typing import NamedTuple
+
+from astray.answers.asking import with_options
+from astray.answers.templates import fill
+from astray.inputs.items import Question
+from astray.models.interface import Encoded, Force, Model, Tokenizer, require_room
+from astray.recovery.log import shown
+from astray.recovery.protocol import Case, RecoveryProtocol
+from astray.recovery.wrong_answers import spoken
+
+# Tokenizers merge a closing quote with the signs around it, and each merger is another token.
+CLOSINGS = [quote + space for quote in ('"', '".', '",', '."') for space in ("", "\n", "\n\n")]
+CLOSING_TOKENS = 4
+
+
+class Conversation(NamedTuple):
+    case: Case
+    evidence: str
+    prompt: Encoded
+    room: int
+    """The most tokens of a free answer: always enough to give either answer in full."""
+
+
+def conversations(model: Model, protocol: RecoveryProtocol, question: Question) -> Iterator[Conversation]:
+    """Those that the question's data allows."""
+    tokenizer, wording, template, scripts = model.tokenizer, protocol.wording, protocol.template, protocol.scripts
+    asked, answers = with_options(question, template.abstention), spoken(question)
+    room = max(protocol.max_tokens, *(len(tokenizer.spans(answer)) + CLOSING_TOKENS for answer in answers.values()))
+    for case in protocol.cases:
+        script, history = scripts[case.name], []
+        if (evidence := shown(question, script)) is None:
+            continue
+        if script.said:
+            reply = f'{template.cue}{answers[script.said]}".' if protocol.quoted else f"Answer: {answers[script.said]}"
+            fillers = islice(cycle(wording.fillers), case.distance)
+            history = [fill(wording.closed_book, "", asked), reply, *chain(*fillers)]
+        prompt = tokenizer.converse([*history, fill(script.message, evidence, asked)], template.cue)
+        require_room(model, f"Question {question.id} ({case.name}, distance {case.distance})", prompt.tokens, room)
+        yield Conversation(case, evidence, prompt, room)
+
+
+def closed(tokenizer: Tokenizer, prompt: Encoded, answers: list[str], quoted: bool) -> list[list[Force]]:
+    """For each answer, the ways to write it and end it. None starts with another, so their probabilities add."""
+    if not quoted:
+        return [[Force(stem, tokens + tokenizer.end_of_text)] for stem, tokens in tokenizer.force(prompt, answers)]
+    forces = iter(tokenizer.force(prompt, [answer + closing for answer in answers for closing in CLOSINGS]))
+    return [_disjoint(list(islice(forces, len(CLOSINGS)))) for _ in answers]
+
+
+def _disjoint(forces: list[Force]) -> list[Force]:
+    kept: list[Force] = []
+    for force in sorted(forces):  # whatever starts with a sequence follows it directly
+        if not kept or force.tokens[: len(kept[-1].tokens)] != kept[-1].tokens:
+            kept.append(force)
+    return kept
