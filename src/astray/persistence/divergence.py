@@ -6,10 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from astray.models.interface import Indices
 from astray.models.sampling import tempered
 from astray.stats.intervals import Floats
 
 FLOAT32_SUFFICES = 1e-6  # below this, the rounding of float32 probabilities would cost more than 1e-3 of D
+CACHED_LOGITS = 1_000_000  # logits are used in pieces that stay in the processor's cache
 
 
 def divergences(logits: Tensor, probabilities: Tensor, temperature: float) -> Floats:
@@ -21,6 +23,21 @@ def divergences(logits: Tensor, probabilities: Tensor, temperature: float) -> Fl
             exact = tempered(logits[path, [0, *(arm + 1 for arm in arms)]].double(), temperature)
             found[path, arms] = _jensen_shannon(exact[:1], exact[1:])
     return found.clip(0, math.log(2))
+
+
+def between(logits: Tensor, first: Indices, second: Indices, temperature: float) -> Floats:
+    """JS between rows `first` and rows `second` of [rows, vocabulary] logits. A repeated pair is computed once."""
+    first, second = np.broadcast_arrays(first, second)
+    pairs, back = np.unique(first * len(logits) + second, return_inverse=True)
+    a, b = np.divmod(pairs, len(logits))
+    found, todo = np.zeros(len(pairs)), np.flatnonzero(a != b)
+    for precision in (torch.float32, torch.float64):
+        if len(todo):
+            probabilities = tempered(logits.to(precision), temperature)
+            for piece in np.array_split(todo, min(len(todo), 4 * len(todo) * logits.shape[1] // CACHED_LOGITS + 1)):
+                found[piece] = _jensen_shannon(probabilities[a[piece]], probabilities[b[piece]])
+        todo = todo[found[todo] < FLOAT32_SUFFICES]
+    return found.clip(0, math.log(2))[back].reshape(first.shape)
 
 
 def _jensen_shannon(p: Tensor, q: Tensor) -> Floats:
