@@ -10,7 +10,7 @@ from scipy.spatial.distance import jensenshannon
 from scipy.special import softmax
 
 from astray.models.sampling import tempered
-from astray.persistence.divergence import divergences
+from astray.persistence.divergence import between, divergences
 
 
 def divergence(a, b, temperature=1.0):
@@ -55,3 +55,13 @@ def test_a_full_vocabulary_agrees_with_scipy_down_to_1e_10(distance):
     b = (a + distance * random.normal(size=a.shape)).astype(np.float32)
     expected = jensenshannon(softmax(a.astype(float)), softmax(b.astype(float))) ** 2
     assert divergence(a, b) == pytest.approx(expected, rel=1e-3, abs=0)
+
+
+def test_between_gives_each_pair_of_rows_its_divergence():
+    random = np.random.default_rng(0)
+    distances = np.array([[0], [1], [1e-2], [1e-4]])
+    logits = torch.tensor(random.normal(size=300) + distances * random.normal(size=(4, 300)), dtype=torch.float32)
+    first, second = np.array([[0], [2], [0]]), np.array([3, 0, 1, 2])
+    p = softmax(logits.double().numpy() / 0.7, 1)
+    expected = jensenshannon(p[first], p[second], axis=-1) ** 2
+    np.testing.assert_allclose(between(logits, first, second, 0.7), expected, rtol=1e-3)

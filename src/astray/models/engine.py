@@ -11,6 +11,7 @@ from torch import Tensor
 from astray.base import InputError, first_line
 from astray.models import memory, tuning
 from astray.models.identity import ModelId
+from astray.models.inspection import Interior
 from astray.models.interface import Indices, Rollouts, Tokenizer, Tokens
 from astray.models.own_cache import OwnRollouts, rope_switch
 from astray.models.shared_cache import ATTENTION, MOST_PADDING, SharedRollouts
@@ -78,6 +79,9 @@ class Engine:
     def embed(self, tokens: Indices) -> Tensor:
         embeddings: Tensor = self._module.get_input_embeddings()(torch.as_tensor(tokens, device=self._module.device))
         return embeddings
+
+    def inspect(self) -> Interior | None:
+        return Interior.of(self._module, self._body, _trial(self._module))
 
     def _shared(self, prompts: Sequence[Tokens], rows: int, steps: int) -> Rollouts:
         return SharedRollouts(self._body, self._module.get_output_embeddings(), prompts, rows, steps)

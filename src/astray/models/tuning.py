@@ -25,6 +25,7 @@ class PackedLinear(nn.Module):
     With `keep_plain`, the weight is also kept as it was, for products of many rows.
     """
 
+    packed: Tensor
     weight: Tensor
     bias: Tensor | None
 
@@ -54,6 +55,17 @@ class Float32Head(nn.Module):
     def forward(self, hidden: Tensor) -> Tensor:
         logits: Tensor = self._head(hidden.float())
         return logits
+
+
+def affine(layer: nn.Module) -> tuple[Tensor, Tensor | None] | None:
+    """A linear layer's weight, [outputs, inputs], and its bias, however they are stored. None for any other layer."""
+    if isinstance(layer, Float32Head):
+        return affine(layer._head)
+    if isinstance(layer, PackedLinear):
+        return layer.weight if layer.weight.numel() else layer.packed.to_dense(), layer.bias
+    if type(layer) is Conv1D:
+        return layer.weight.T, layer.bias
+    return (layer.weight, layer.bias) if type(layer) is nn.Linear else None
 
 
 def gains_from_packing(module: Any) -> bool:
