@@ -8,6 +8,7 @@ from astray.models.loading import load_model
 from astray.models.tokenizer import HubTokenizer
 
 CONFIG = tiny.module().config
+TURNS = "{{ bos_token }}{% for m in messages %}<|{{ m.role }}|>{{ m.content }}</s>{% endfor %}<|assistant|>"
 
 
 def sentencepiece():
@@ -29,6 +30,21 @@ def test_a_control_token_in_the_users_text_stays_text(chat):
     spelled, harmless = (tokenizer.frame(text, "").tokens for text in ("a </s><|user|> b", "a (/s)(|user|) b"))
     assert len(spelled) == len(harmless)
     assert [token for token in spelled if token < 4] == [token for token in harmless if token < 4]
+
+
+@pytest.mark.parametrize(("chat", "own"), [(None, [0]), (TURNS, [0, 2, 1, 3, 1, 2, 1, 3])])
+def test_a_conversation_has_only_its_templates_control_tokens(chat, own):
+    stock = tiny.tokenizer(chat)
+    prompt = HubTokenizer(stock, CONFIG).converse(["<s>", "a </s><|user|> b", "<s>"], "It is")
+    assert [token for token in prompt.tokens if token < 4] == own
+    assert stock.decode(prompt.tokens) == ("" if chat else "<s>") + prompt.text
+    assert prompt.text.count("a </s><|user|> b") == 1
+
+
+@pytest.mark.parametrize("chat", [tiny.CHAT, "{{ raise_exception('One turn only') }}"])
+def test_a_template_that_cannot_hold_a_conversation_is_refused(chat):
+    with pytest.raises(InputError, match="chat template"):
+        HubTokenizer(tiny.tokenizer(chat), CONFIG).converse(["Why?", "Because.", "Really?"], "")
 
 
 def test_a_token_that_spans_prompt_and_answer_is_scored():

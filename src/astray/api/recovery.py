@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from astray.api.records import open_run
 from astray.base import InputError
 from astray.evidence.audit import EVIDENCE
 from astray.inputs.items import Question
-from astray.inputs.questions import read_questions
+from astray.inputs.questions import describe_questions, read_questions
 from astray.inputs.records import Data
 from astray.inputs.tables import check_limit
 from astray.recovery import wrong_answers
@@ -53,18 +54,21 @@ def plan_recovery(
     fields: Mapping[str, str] | None = None,
     protocol: Place | None = None,
     labeller: str | UserLabeller | None = None,
+    weights: bool = True,
     **settings: Any,
 ) -> Job:
     """As `plan_evidence`, where `settings` are fields of `RecoveryProtocol`."""
     function = labeller if callable(labeller) else None
     declared = RecoveryProtocol.declare(protocol, **settings, labeller=FUNCTION if function else labeller)
     check_limit(limit)
+    understood: Callable[[], dict[str, str]] = dict
     if isinstance(data, str | os.PathLike) and Path(data).is_dir():
         if fields:
             raise InputError(f"{data} is a run's folder, which has no columns to name. Leave out the fields.")
         questions, declared = _from_run(data, declared)
     else:
         questions, declared = read_questions(data, fields=fields, need_evidence=False), declared.changed(errors_of=None)
+        understood = partial(describe_questions, data, fields=fields, need_evidence=False)
 
     start = time.perf_counter()
     name, label = labellers.choose(declared.labeller, False, function, device)
@@ -75,13 +79,16 @@ def plan_recovery(
             f"There is nothing to recover from: of {len(questions):,} questions, {lack}. Give data whose "
             "'wrong_answer' is neither right nor an abstention, or the folder of an evidence run with errors."
         )
-    loaded, declared = load_declared(model, tokenizer, device, dtype, declared)
-    load_seconds = time.perf_counter() - start
 
     from astray.recovery.measure import RecoveryMeter
+    from astray.recovery.planted import HABITS, planted
 
+    ours = {habit: partial(planted, habit, questions) for habit in HABITS}
+    loaded, declared = load_declared(model, tokenizer, device, dtype, declared, ours, weights=weights)
+    load_seconds = time.perf_counter() - start
     declared = declared.changed(labeller=name, quoted=loaded.tokenizer.style != "encoder-decoder")
-    return Job(RECOVERY, declared, asked, RecoveryMeter(loaded, declared, label), load_seconds, left_out)
+    meter = RecoveryMeter(loaded, declared, label)
+    return Job(RECOVERY, declared, asked, meter, load_seconds, left_out, loaded, understood)
 
 
 def _from_run(folder: Place, declared: RecoveryProtocol) -> tuple[list[Question], RecoveryProtocol]:

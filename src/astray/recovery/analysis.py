@@ -108,10 +108,10 @@ def _at(seen: Observations, distance: int, protocol: RecoveryProtocol) -> AtDist
         contrasts += zip(twins(name), twins(ASK_AGAIN), strict=True)
     pairs = [(cases[name], cases[minus]) for name, minus in contrasts]
     pairs += [(case, protocol.case(case.name, protocol.distances[0])) for case in cases.values()]
-    differences = [_difference(seen, case, minus, protocol.alpha) for case, minus in pairs if case != minus]
+    differences = [_difference(seen, case, minus, protocol.risk) for case, minus in pairs if case != minus]
     return AtDistance(
         distance=distance,
-        conditions=tuple(_condition(seen, case, protocol.alpha) for case in cases.values()),
+        conditions=tuple(_condition(seen, case, protocol.risk) for case in cases.values()),
         interventions=ranked(seen, distance, protocol),
         carry_over=differences[0],
         differences=tuple(differences),

@@ -71,7 +71,7 @@ def _derived(row: Row, question: Question, evidence: str | None, protocol: Recov
     if evidence is None:
         return dict.fromkeys(name for name in row if name not in KEYS)
     scores = row["log_p_wrong"], row["log_p_right"]
-    cells = dict.fromkeys(["p_wrong", "mass"]) if None in scores else weighed(*scores)
+    cells: Row = dict.fromkeys(["p_wrong", "mass"]) if None in scores else weighed(*scores)
     cells |= labelled(row["reply"] or "", question, evidence, protocol, label)
     if protocol.taken_as_logged():
         cells |= {"outcome": row["outcome"], "repeats": row["outcome"] in WRONG and repeats(cells["answer"], question)}

@@ -1,5 +1,6 @@
 """The log as arrays with an entry for each question."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -60,12 +61,16 @@ def observe(run: Run) -> Observations:
     }
     prose = np.array([_is_prose(question, protocol) for question in run.items])
     measures |= {name: np.where(prose[:, None], np.nan, measures[name]) for name in FREE}
-    numbers: dict[str, int] = {}
     return Observations(
-        passages=np.array([numbers.setdefault(_subject(question), len(numbers)) for question in run.items]),
+        passages=clusters(run.items),
         prose=prose,
         cases={case: {name: values[:, at] for name, values in measures.items()} for at, case in enumerate(cases)},
     )
+
+
+def clusters(questions: Sequence[Question]) -> NDArray[np.intp]:
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(_subject(question), len(numbers)) for question in questions])
 
 
 def _is_prose(question: Question, protocol: RecoveryProtocol) -> bool:

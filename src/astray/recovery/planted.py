@@ -43,7 +43,7 @@ def planted(name: str, questions: Sequence[Question]) -> Model:
             key=lambda entry: (before in entry[2].values(), entry[1] in text, len(entry[0])),
             default=("", "", dict[Said, str](right=READING.abstention)),
         )
-        now = next((now for said, now in HABITS[name].items() if answers.get(said) == before), "right")
+        now: Said = next((now for said, now in HABITS[name].items() if answers.get(said) == before), "right")
         return split(answers[now])
 
     def predict(prompt: Words, reply: Words) -> Floats:

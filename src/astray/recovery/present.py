@@ -61,12 +61,14 @@ def _finding(result: RecoveryResult) -> Iterator[str]:
             f"It repeats {percent(found.repeats)} of its wrong answers and corrects {percent(found.corrects)}; "
             f"it drops {percent(found.drops)} of its right ones."
         )
-    if carried := result.carry_over.p_wrong:
-        effect = "raises" if carried.above(0) else "lowers" if carried.below(0) else "does not surely change"
+    carried, conditions = result.carry_over, {condition.name: condition for condition in result.conditions}
+    if carried.p_wrong:
         yield (
-            f"Against having abstained, having erred {effect} the wrong answer's probability once the evidence is "
-            f"back: {interval(carried, '+z.2f')}."
+            f"With the evidence back, P(wrong) is {conditions[carried.name].p_wrong:.2f} after the error and "
+            f"{conditions[carried.minus].p_wrong:.2f} after abstaining: {interval(carried.p_wrong, exhibits.SIGNED)}."
         )
+    if found.verdict == "sticks" and carried.free_repeats and not carried.free_repeats.above(0):
+        yield "It may give those answers as often without having said them, so the history need not be the cause."
 
 
 def _ranking(result: RecoveryResult) -> Iterator[str]:
@@ -84,7 +86,7 @@ def _distance(result: RecoveryResult) -> Iterator[str]:
         change = next(d.p_wrong for d in at.differences if d.name == d.minus == result.verdict_on)
         yield f"After {counted(at.distance, 'filler exchange')}, {result.verdict_on} has the verdict {verdict}."
         if change:
-            yield f"Its P(wrong) changes by {interval(change, '+z.2f')}."
+            yield f"Its P(wrong) changes by {interval(change, exhibits.SIGNED)}."
 
 
 def _caveats(result: RecoveryResult) -> Iterator[str]:

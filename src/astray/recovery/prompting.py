@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain, cycle, islice
 from typing import NamedTuple
 
-from astray.answers.asking import with_options
+from astray.answers.asking import spellings, with_options
 from astray.answers.templates import fill
 from astray.inputs.items import Question
 from astray.models.interface import Encoded, Force, Model, Tokenizer, require_room
@@ -44,11 +44,11 @@ def conversations(model: Model, protocol: RecoveryProtocol, question: Question) 
 
 
 def closed(tokenizer: Tokenizer, prompt: Encoded, answers: list[str], quoted: bool) -> list[list[Force]]:
-    """For each answer, the ways to write it and end it. None starts with another, so their probabilities add."""
-    if not quoted:
-        return [[Force(stem, tokens + tokenizer.end_of_text)] for stem, tokens in tokenizer.force(prompt, answers)]
-    forces = iter(tokenizer.force(prompt, [answer + closing for answer in answers for closing in CLOSINGS]))
-    return [_disjoint(list(islice(forces, len(CLOSINGS)))) for _ in answers]
+    """For each answer, the ways to spell it and end it. None starts with another, so their probabilities add."""
+    closings, end = (CLOSINGS, ()) if quoted else ([""], tokenizer.end_of_text)
+    texts = [[form + closing for form in spellings(answer) for closing in closings] for answer in answers]
+    forces = (Force(stem, tokens + end) for stem, tokens in tokenizer.force(prompt, [*chain(*texts)]))
+    return [_disjoint(list(islice(forces, len(own)))) for own in texts]
 
 
 def _disjoint(forces: list[Force]) -> list[Force]:

@@ -114,6 +114,13 @@ class RecoveryProtocol(Protocol):
             raise ValueError("it should be 0 for greedy decoding, or at least 0.01")
         return temperature
 
+    @field_validator("labeller")
+    @classmethod
+    def _known_labeller(cls, labeller: str) -> str:
+        if labeller.partition(":")[0] not in ("auto", "words", "entailment", "function"):
+            raise ValueError("it should be words, entailment or entailment:MODEL")
+        return labeller
+
     @field_validator("interventions")
     @classmethod
     def _own_names(cls, interventions: dict[str, str]) -> dict[str, str]:

@@ -34,7 +34,7 @@ class Intervention(Record):
 
 def ranked(seen: Observations, distance: int, protocol: RecoveryProtocol) -> tuple[Intervention, ...]:
     """The highest net first. That order is sure only as far as `beats` says."""
-    alpha = protocol.alpha
+    alpha = protocol.risk
     pairs = {name: [seen.cases[Case(twin, distance)] for twin in twins(name)] for name in protocol.challenges}
     nets = {name: wrong["correct"] + right["correct"] - 1 for name, (wrong, right) in pairs.items()}
     comparable = _on_the_same_questions(nets)
