@@ -12,6 +12,7 @@ from scipy import stats
 from scipy.spatial.distance import jensenshannon
 from scipy.special import softmax
 
+from astray.models.loading import load_model
 from astray.models.planted import Planted
 from astray.persistence.diagnostics import analysis, blended, present
 from astray.persistence.diagnostics.forks import expectations
@@ -264,6 +265,16 @@ def test_a_model_without_weights_has_drift_but_no_published_corridor(prompts):
     assert [row["t"] for row in present.files(found)["drift.csv"]] == [0, 1, 2]
     assert "only its second term" in present.details(found)[1].note
     assert analysis.Diagnostics.model_validate_json(found.model_dump_json()) == found
+
+
+def test_a_transformer_has_a_vacuous_corridor_and_a_row_for_each_stage():
+    stock = tiny.module("gpt2", add_cross_attention=True)  # whose norm is in each block, but never used
+    found = analysis.analyse(*audit(load_model(stock, tiny.tokenizer()), ["One", "Two"], steps=2))
+    corridor, stages = found.drift.corridor, present.files(found)["corridor.csv"]
+    assert corridor.local_width.log10.value < corridor.width.log10.value <= corridor.logit_width.log10.value
+    assert "vacuous" in present.tables(found)[0].rows[-1][1]
+    assert [row["stage"] for row in stages] == ["block 1", "block 2", "final norm"]
+    assert stages[-1]["log10_constant"] == pytest.approx(math.log10(1 / math.sqrt(stock.config.layer_norm_epsilon)))
 
 
 def test_the_notice_counts_rows_against_the_plain_run():

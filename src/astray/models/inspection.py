@@ -1,9 +1,9 @@
 """The inspect capability: a model's blocks, what passes between them, and the sizes of its weights."""
 
 import copy
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from functools import cache, cached_property, partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache, cached_property, partial, reduce
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import torch
@@ -118,8 +118,9 @@ class Watched:
         self._rollouts, self._body, self._taps = rollouts, body, taps
 
     def advance(self, parents: Indices, tokens: Indices, embeddings: Tensor | None = None) -> None:
-        step = partial(self._rollouts.advance, parents, tokens, embeddings)
-        self._seen = _tapped(self._body, self._taps, len(parents), step)
+        with _tapping(self._body, self._taps, len(parents)) as seen:
+            self._rollouts.advance(parents, tokens, embeddings)
+        self._seen = torch.stack(seen, 1)
 
     def logits(self, rows: Indices) -> Tensor:
         return self._rollouts.logits(rows)
@@ -136,19 +137,17 @@ class Interior:
         self._module, self._shared_body, self._body = module, shared_body, module.base_model
         self._config = module.config.get_text_config()
         self.depth: int = self._config.num_hidden_layers
+        self._called = _outputs(self._body, lambda: module(**trial, use_cache=False))
         lists = ((name, part) for name, part in self._body.named_modules() if isinstance(part, nn.ModuleList))
-        self._stack = next(name for name, part in lists if len(part) == self.depth)
+        self._stack = next(name for name, part in lists if len(part) == self.depth and f"{name}.0" in self._called)
         self._blocks = [f"{self._stack}.{index}" for index in range(self.depth)]
         self._states: list[Tap] = [(self._blocks[0], lambda x, y: x), *((b, lambda x, y: y) for b in self._blocks)]
-
-        outputs, logits = [], []
-        with self._body.get_submodule(self._blocks[-1]).register_forward_hook(lambda *call: outputs.append(call[-1])):
-            run = lambda: logits.append(module(**trial, use_cache=False).logits[:, -1].float())  # noqa: E731
-            states = _tapped(self._body, self._states, len(trial["input_ids"]), run)
-        self._extras = None if isinstance(outputs[0], Tensor) else outputs[0][1:]
         self._readout = tuning.twin(module)
+
+        with _tapping(self._body, self._states, len(trial["input_ids"])) as states:
+            logits = module(**trial, use_cache=False).logits[:, -1].float()
         tolerance = 1e-3 if self._body.dtype == torch.float32 else 0.1
-        if not (self.decode(states[:, -1]) - logits[0]).abs().max() <= tolerance * logits[0].std() + 1e-5:
+        if not (self.decode(torch.stack(states)[-1]) - logits).abs().max() <= tolerance * logits.std() + 1e-5:
             raise NotImplementedError("the logits do not follow from the last block's output")
 
     @classmethod
@@ -172,7 +171,8 @@ class Interior:
 
         The model's own code runs with its blocks skipped, so its final norm, head, caps and scales all apply.
         """
-        given = states[:, None] if self._extras is None else (states[:, None], *self._extras)
+        usual = self._called[self._blocks[-1]]
+        given = states[:, None] if isinstance(usual, Tensor) else (states[:, None], *usual[1:])
         for block in self._readout.base_model.get_submodule(self._stack):
             block.forward = lambda *inputs, **options: given
         anything = torch.zeros((len(states), 1), dtype=torch.long, device=states.device)
@@ -182,27 +182,24 @@ class Interior:
     @cached_property
     def norms(self) -> list[list[Norm]]:
         """The norms of each stage: each block's own, and then the final one. Empty unless every stage has some."""
-        found = [norm for name, layer in self._body.named_modules() if (norm := read_norm(name, layer))]
+        found = [norm for name in self._called if (norm := read_norm(name, self._body.get_submodule(name)))]
         stages = [[norm for norm in found if norm.name.rpartition(".")[0] == block] for block in self._blocks]
         stages.append([norm for norm in found if not norm.name.startswith(f"{self._stack}.")][-1:])
         return stages if all(stages) else []
 
     def blocks(self) -> list[Block] | None:
-        """None for an architecture that is not in `LAYOUTS`, or one with a layer of another kind."""
+        """None for an architecture that is not in `LAYOUTS`, or whose layers are not the ones listed there."""
         layout = LAYOUTS.get(self._module.config.model_type)
         try:
             return [self._block(name, layout) for name in self._blocks] if layout and self.norms else None
-        except NotImplementedError:
+        except (NotImplementedError, AttributeError):
             return None
 
     def head_gram(self) -> Tensor | None:
         """WᵀW in float64, for the head's weight W. None if the head is no linear layer."""
         if (head := tuning.affine(self._module.get_output_embeddings())) is None:
             return None
-        gram = head[0].new_zeros((head[0].shape[1],) * 2, dtype=torch.float64)
-        for rows in map(Tensor.double, head[0].split(GRAM_ROWS)):
-            gram.addmm_(rows.T, rows)
-        return gram
+        return reduce(torch.add, (_gram(rows.double().T) for rows in head[0].split(GRAM_ROWS)))
 
     @property
     def head_share(self) -> float:
@@ -263,7 +260,14 @@ def _read_layer(name: str, layer: nn.Module) -> Norm | Linear | Activation:
 def _spectral_norm(weight: Tensor) -> float:
     """From the whole spectrum of the smaller Gram matrix: power iteration would only give a lower bound."""
     wide = weight if weight.shape[0] <= weight.shape[1] else weight.T
-    return float(torch.linalg.eigvalsh(wide @ wide.T)[-1].clamp(min=0).sqrt())
+    return float(torch.linalg.eigvalsh(_gram(wide))[-1].clamp(min=0).sqrt())
+
+
+def _gram(rows: Tensor) -> Tensor:
+    if not rows.is_cpu:
+        return rows @ rows.T
+    array = rows.numpy(force=True)
+    return torch.from_numpy(array @ array.T)  # NumPy sees the symmetry, which halves the work
 
 
 def _spread(norm: Norm, inputs: Tensor, outputs: Tensor) -> Tensor:
@@ -272,9 +276,20 @@ def _spread(norm: Norm, inputs: Tensor, outputs: Tensor) -> Tensor:
     return (x.square().mean(-1, keepdim=True) + norm.epsilon).sqrt()
 
 
-def _tapped(body: nn.Module, taps: Sequence[Tap], rows: int, run: Callable[[], object]) -> Tensor:
-    """What each tap keeps at each row's last position while `run` runs: [rows, taps, width]."""
-    seen: dict[int, Tensor] = {}
+def _outputs(body: nn.Module, run: Callable[[], object]) -> dict[str, Any]:
+    """The output of each layer that `run` passes through, in the order of their ends. Some layers are never used."""
+    found: dict[str, Any] = {}
+    with ExitStack() as hooks:
+        for name, layer in body.named_modules():
+            hooks.enter_context(layer.register_forward_hook(lambda *call, name=name: found.update({name: call[-1]})))
+        run()
+    return found
+
+
+@contextmanager
+def _tapping(body: nn.Module, taps: Sequence[Tap], rows: int) -> Iterator[list[Tensor]]:
+    """Fills a list with what each tap keeps at each row's last position: [rows, width]."""
+    seen = [torch.empty(0)] * len(taps)
 
     def keep(index: int, layer: nn.Module, inputs: tuple[Any, ...], options: dict[str, Any], output: Any) -> None:
         x, y = inputs[0] if inputs else options["hidden_states"], output if isinstance(output, Tensor) else output[0]
@@ -284,5 +299,4 @@ def _tapped(body: nn.Module, taps: Sequence[Tap], rows: int, run: Callable[[], o
     with ExitStack() as hooks:
         for index, (name, _) in enumerate(taps):
             hooks.enter_context(body.get_submodule(name).register_forward_hook(partial(keep, index), with_kwargs=True))
-        run()
-    return torch.stack([seen[index] for index in range(len(taps))], 1)
+        yield seen

@@ -3,7 +3,7 @@
 import numpy as np
 
 from astray.base import Record
-from astray.persistence.diagnostics.summaries import Bootstrap, mean
+from astray.persistence.diagnostics.summaries import Bootstrap, change, mean
 from astray.stats.intervals import Estimate, Floats
 
 LEVELS = (0.05, 0.15, 0.25, 0.35, 0.5, 0.65, 0.75, 0.85, 0.95)
@@ -68,11 +68,11 @@ def trajectories(actions: Floats, drift: Floats, alpha: float) -> Trajectories:
     for size in (2**power for power in range(actions.shape[1].bit_length())):
         means = actions.reshape(len(actions), -1, size).mean(2)
         error = mean(np.abs(means - drift[:, None]), alpha).never_negative()
-        populations.append(Population(agents=size, action=mean(means[:, 0], alpha), error=error))
+        populations.append(Population(agents=size, action=change(means[:, 0], alpha), error=error))
     return Trajectories(
-        law=tuple(Quantile(level=level, action=mean(at, alpha)) for level, at in zip(LEVELS, quantiles, strict=True)),
+        law=tuple(Quantile(level=level, action=change(at, alpha)) for level, at in zip(LEVELS, quantiles, strict=True)),
         populations=tuple(populations),
-        limit=mean(drift, alpha),
+        limit=change(drift, alpha),
     )
 
 

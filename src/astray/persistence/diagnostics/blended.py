@@ -1,5 +1,7 @@
 """What the paper builds on X = μ + Y: bands for the martingale part ΣY, and its blended rule (eq. 6)."""
 
+import math
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -69,11 +71,13 @@ def published_rule(increments: Floats, drift: Floats, log_corridor: Floats | Non
 
 def blended(published: Floats, increment: Estimate, reach: Floats, alpha: float) -> Blended:
     """`reach` bounds |μ_t| at each fork, [prompts, steps]."""
-    from_drift = bounded(reach, alpha, (0, 2 * MOST)).high
-    assert from_drift is not None and increment.low is not None and increment.high is not None  # noqa: PT018
     terms = {
         "from_range": MOST / reach.shape[1],
-        "from_drift": from_drift,
-        "from_interval": max(-increment.low, increment.high),
+        "from_drift": _farthest(bounded(reach, alpha, (0, 2 * MOST))),
+        "from_interval": _farthest(increment),
     }
     return Blended(published=mean(published, alpha).never_negative(), valid=min(terms.values()), **terms)
+
+
+def _farthest(estimate: Estimate) -> float:
+    return max(math.inf if end is None else abs(end) for end in (estimate.low, estimate.high))

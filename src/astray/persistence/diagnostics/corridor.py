@@ -1,13 +1,13 @@
 """The published corridor c_t (eqs. 4 and 5), factor by factor, in log10."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from astray.base import Record
-from astray.persistence.diagnostics.log import MOST, Weights
+from astray.persistence.diagnostics.log import FORKED, MOST, Weights, column
 from astray.persistence.diagnostics.summaries import mean
 from astray.stats.intervals import Estimate, Floats
 
@@ -69,8 +69,9 @@ class Samples(NamedTuple):
     local_stages: Floats | None
 
     @classmethod
-    def read(cls, column: Callable[[str], Floats], present: Callable[[str], bool]) -> "Samples":
-        return cls(column("js_slope"), *(column(name) if present(name) else None for name in cls._fields[1:]))
+    def read(cls, first: pl.DataFrame, steps: int) -> "Samples":
+        optional = (column(first, FORKED, name, steps) if first[name].count() else None for name in cls._fields[1:])
+        return cls(column(first, FORKED, "js_slope", steps), *optional)
 
 
 def softmax_gain(temperature: float) -> float:

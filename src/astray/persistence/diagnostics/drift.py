@@ -10,7 +10,7 @@ from astray.persistence.diagnostics.agents import Trajectories, trajectories
 from astray.persistence.diagnostics.blended import Bands, Blended, bands, blended, published_rule
 from astray.persistence.diagnostics.corridor import Corridor, Samples, corridor
 from astray.persistence.diagnostics.log import AGENTS, FORKED, MOST, Weights, column
-from astray.persistence.diagnostics.summaries import bounded, mean, widened
+from astray.persistence.diagnostics.summaries import bounded, change, mean, widened
 from astray.persistence.protocol import PersistenceProtocol
 from astray.stats.intervals import Estimate, Floats
 from astray.stats.martingales import freedman_band
@@ -73,8 +73,7 @@ class Drift(Split):
 def drift(first: pl.DataFrame, protocol: PersistenceProtocol, weights: Weights) -> Drift:
     steps, alpha, forked = protocol.steps, protocol.alpha, Forked.read(first, protocol.steps)
     increments = np.diff(column(first, FORKED, "divergence", steps + 1))
-    samples = Samples.read(lambda name: column(first, FORKED, name, steps), lambda name: first[name].count() > 0)
-    published, log_corridor = corridor(weights, samples, protocol.temperature, alpha)
+    published, log_corridor = corridor(weights, Samples.read(first, steps), protocol.temperature, alpha)
     increment = bounded(increments, alpha, (-MOST / steps, MOST / steps))
     surprises = increments - forked.predictable
     residual = _residual(surprises, alpha)
@@ -96,7 +95,7 @@ def drift(first: pl.DataFrame, protocol: PersistenceProtocol, weights: Weights) 
 
 
 def _split(forked: Forked, alpha: float) -> Split:
-    means = {name: mean(getattr(forked, name), alpha) for name in Split.model_fields if name != "parting"}
+    means = {name: change(getattr(forked, name), alpha) for name in Split.model_fields if name != "parting"}
     return Split(parting=bounded(forked.parting, alpha), **means)
 
 

@@ -55,7 +55,7 @@ class Inspector:
         if protocol.layers and self._interior:
             extra["--layers"] = SIDES * (protocol.steps + 1) * (1 + self._interior.depth * self._interior.head_share)
         costs = " and ".join(f"{option} adds about {work / plain:,.0%}" for option, work in extra.items())
-        return (f"To the model's work in a plain run, {costs}.",) if extra else ()
+        return (f"{costs} to the model's work.",) if extra else ()
 
     @cached_property
     def _forks(self) -> Forks:

@@ -7,7 +7,7 @@ from astray.persistence.diagnostics.drift import Drift
 from astray.persistence.diagnostics.log import MOST
 from astray.report.summary import NOT_ASSESSED, Figure, Table, counted, interval, percent
 from astray.runs.audit import Row
-from astray.runs.tables import ends, flatten
+from astray.runs.tables import ends
 from astray.stats.intervals import Estimate
 
 NATS = "z.2g"
@@ -75,7 +75,8 @@ def files(found: Diagnostics) -> dict[str, list[Row]]:
         written["agents.csv"] = [_row(dict(population)) for population in drift.trajectories.populations]
         if stages := drift.corridor.stages:
             written["corridor.csv"] = [
-                {"stage": name} | flatten(stage) for name, stage in zip(_stage_names(len(stages)), stages, strict=True)
+                {"stage": name} | _row({f"log10_{field}": value for field, value in stage})
+                for name, stage in zip(_stage_names(len(stages)), stages, strict=True)
             ]
     if found.layers:
         written["layers.csv"] = [_row(dict(layer)) for layer in found.layers.agents]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from astray.persistence.diagnostics.log import MOST
 from astray.stats import intervals, keyed
 from astray.stats.intervals import Estimate, Floats, Mask
 
@@ -12,6 +13,15 @@ def mean(values: Floats, alpha: float) -> Estimate:
     found = intervals.mean(_by_prompt(values), np.arange(len(values)), alpha)
     assert found is not None
     return found
+
+
+def change(values: Floats, alpha: float) -> Estimate:
+    """The mean of differences between two divergences, whose interval need not reach past ±ln 2."""
+    found = mean(values, alpha)
+    if found.low is None or found.high is None:
+        return found
+    low, high = max(found.low, min(-MOST, found.value)), min(found.high, max(MOST, found.value))
+    return Estimate(value=found.value, low=low, high=high)
 
 
 def bounded(values: Floats | Mask, alpha: float, limits: tuple[float, float] = (0, 1)) -> Estimate:
