@@ -56,7 +56,7 @@ def test_the_token_onset_draws_from_the_rest_of_the_distribution():
 
 
 def test_independent_draws_part_even_the_unperturbed_control():
-    _, _, divergence = roll(bigram(), ["a"], 3000, steps=2, coupling="independent")
+    _, _, divergence = roll(bigram(), ["a"], 3000, steps=2, coupling="independent", control_every=1)
     control = divergence[:, 4].mean(0)
     assert control[:2] == pytest.approx([0, ONSET * (1 - BIGRAM[0] @ BIGRAM[0])], abs=0.03 * ONSET)
 
