@@ -9,36 +9,10 @@ from scripted import questions, reader
 
 import astray
 from astray import demo
-from astray.cli import main
 from astray.cli.output import print_result
 from astray.inputs.prompts import read_prompts
 from astray.inputs.questions import read_questions
 from astray.report import progress
-
-
-@pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tiny")
-    tiny.module().save_pretrained(folder)
-    tiny.tokenizer(tiny.CHAT).save_pretrained(folder)
-    return folder
-
-
-@pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, questions())))
-    (tmp_path / "p.txt").write_text("One\nTwo\n")
-    (tmp_path / "empty.jsonl").touch()
-
-    def run(*arguments):
-        capsys.readouterr()
-        monkeypatch.setattr(sys, "argv", ["astray", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return exit.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_json_is_one_strict_object_with_the_public_keys(command, model):
@@ -89,6 +63,14 @@ def test_a_declared_protocol_is_the_one_that_runs_and_pins_the_model(command, mo
         (["evidence", "toy", "--limit", "2", "--out", "p.txt/run"], "Cannot write a run"),
         (["persistence", "p.txt", "--model", "any", "--temperature", "0"], "temperature is 0"),
         (["persistence", "p.txt", "--model", "any", "--nudge", "0"], "needs --onset embedding"),
+        (["persistence", "p.txt", "--model", "any", "--preset", "book"], "paper or paper-short"),
+        (["persistence", "p.txt", "--model", "planted:tame"], "It has planted:contracting"),
+        (["persistence", "p.txt", "--model", "planted:neutral", "--stop-width", "1"], "needs --stop-early"),
+        (["evidence", "q.jsonl", "--model", "any", "--field", "question"], "NAME=COLUMN"),
+        (["sweep", "p.txt"], "one or more models"),
+        (["sweep", "p.txt", "--model", "any", "--temperature", "1,0"], "temperature is 0"),
+        (["calibrate", "--audits", "0"], "audits is 0"),
+        (["compare", "nowhere"], "2 to 26 runs"),
         (["verify", "nowhere"], "nowhere is not a run"),
     ],
 )
@@ -108,6 +90,28 @@ def test_verify_exits_1_on_a_mismatch(command, tmp_path):
         1,
         "The run does not verify:\n  report.html does not have the hash that run_meta.json records\n",
     )
+
+
+@pytest.mark.parametrize("audit", ["evidence", "recovery", "persistence"])
+def test_a_dry_run_needs_no_weights_and_shows_the_prompts_that_a_run_sends(audit, command, model, tmp_path):
+    (tmp_path / "w.jsonl").write_text("\n".join(json.dumps(row) for row in questions(2, guess="Rome")))
+    small = {"evidence": ["--seeds", 1], "recovery": ["--distances", 0], "persistence": ["--onset", "answer"]}[audit]
+    arguments = audit, "w.jsonl", "--field", "wrong_answer=guess", *small, "--model"
+    bare = shutil.copytree(model, tmp_path / "bare", ignore=shutil.ignore_patterns("*.safetensors"))
+    code, out, _ = command(*arguments, bare, "--dry-run", "--json")
+    found = json.loads(out)
+    assert (code, found["fields"]["wrong_answer"], (tmp_path / "astray-runs").exists()) == (0, "guess", False)
+    assert command(*arguments, model, "--out", "run")[0] == 0
+    sent = [*map(json.loads, (tmp_path / "run" / "prompts.jsonl").read_text().splitlines())]
+    assert (found["prompts"], found["prompt_tokens"]) == (len(sent), sum(row["prompt_tokens"] for row in sent))
+    assert found["first_item"] == [row for row in sent if row["item"] == "q0"]
+    assert "| " + sent[0]["prompt"].split("\n")[-1] in command(*arguments, bare, "--dry-run")[1]
+
+
+def test_a_dry_run_refuses_a_prompt_that_is_too_long(command, model, tmp_path):
+    (tmp_path / "p.txt").write_text("Short\n" + "long " * 2000)
+    code, _, err = command("persistence", "p.txt", "--model", model, "--dry-run")
+    assert (code, "Prompt 2 needs" in err) == (2, True)
 
 
 def test_help_and_verify_do_not_import_torch(command, model):
@@ -141,10 +145,12 @@ def test_progress_in_a_log_gives_the_time_left(monkeypatch, capsys):
     assert capsys.readouterr() == ("", "evidence: 25%, about 1:30 left\n")
 
 
-def test_the_demo_runs_both_audits(command):
+def test_the_demo_runs_all_three_audits(command):
     assert (len(read_questions(demo.QUESTIONS)), len(read_prompts(demo.PROMPTS))) == (60, 32)
     code, out, _ = command("demo", "--limit", 4, "--json")
-    evidence, persistence = json.loads(out).values()
+    evidence, persistence, recovery = json.loads(out).values()
     assert code == 0
     assert evidence["levels"][0]["gold_energy"]["value"] < evidence["levels"][-1]["gold_energy"]["value"]
     assert persistence["closed"]["divergence"][-1] < persistence["closed"]["divergence"][0] / 4
+    p_wrong = {condition["name"]: condition["p_wrong"] for condition in recovery["conditions"]}
+    assert p_wrong["said-right"] < p_wrong["fresh"] < p_wrong["said-wrong"]

@@ -5,12 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from astray.answers.templates import Template as Template
+    from astray.api.calibration import calibrate as calibrate
+    from astray.api.decisions import check as check
+    from astray.api.decisions import compare as compare
     from astray.api.evidence import audit_evidence as audit_evidence
     from astray.api.evidence import relabel as relabel
     from astray.api.persistence import audit_persistence as audit_persistence
     from astray.api.records import load as load
     from astray.api.records import verify as verify
     from astray.api.recovery import audit_recovery as audit_recovery
+    from astray.api.sweeps import reproduce as reproduce
+    from astray.api.sweeps import sweep as sweep
     from astray.base import InputError as InputError
     from astray.base import RunError as RunError
     from astray.evidence.barrier import fit_barrier as fit_barrier
@@ -21,8 +26,11 @@ if TYPE_CHECKING:
 # Each name is imported when it is first used, which keeps `astray --help` quick.
 _HOMES = {
     **dict.fromkeys(["audit_evidence", "relabel"], "api.evidence"),
-    **dict.fromkeys(["audit_persistence"], "api.persistence"),
-    **dict.fromkeys(["audit_recovery"], "api.recovery"),
+    "audit_persistence": "api.persistence",
+    "audit_recovery": "api.recovery",
+    "calibrate": "api.calibration",
+    **dict.fromkeys(["sweep", "reproduce"], "api.sweeps"),
+    **dict.fromkeys(["compare", "check"], "api.decisions"),
     **dict.fromkeys(["load", "verify"], "api.records"),
     **dict.fromkeys(["InputError", "RunError"], "base"),
     **dict.fromkeys(["free_energy", "sequence_energy"], "evidence.energy"),

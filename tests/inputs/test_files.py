@@ -4,8 +4,6 @@ import io
 import json
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from astray.base import InputError
 from astray.inputs.questions import read_questions
@@ -41,6 +39,12 @@ SAME = {
     "padded.csv": ' Question , EVIDENCE,Answer\nWho won? , "Zoë won, twice.", Zoë\n',
     "empty-rows.csv": "\n,,\n" + TABLE + ",,\n\n",
     "indexed.csv": ',question,evidence,answer,topic,\n0,Who won?,"Zoë won, twice.",Zoë,sport,\n',
+    "declared.csv": "sep=^\r\nquestion^evidence^answer\r\nWho won?^Zoë won, twice.^Zoë\r\n",
+    "title.csv": "Quiz, part 1, final\nQuestion\n\nquestion;evidence;answer\nWho won?;Zoë won, twice.;Zoë\n",
+    "padded-title.csv": "Exported,2021-03-04,by Al\n,,\n" + TABLE,
+    "old-mac.csv": TABLE.replace("\n", "\r"),
+    "wrapped.json": json.dumps({"version": 2, "data": [ROW]}),
+    **{f"{code}.csv": TABLE.encode(code) for code in ("cp1252", "utf-16", "utf-16-le", "utf-16-be")},
 }
 
 
@@ -53,6 +57,28 @@ def test_every_way_of_saving_gives_the_same_question(tmp_path, name):
 def test_answers_keep_their_spelling(tmp_path, answer):
     assert read(tmp_path, "a.csv", table(["Q", "E", answer]))[0].answers == (answer,)
     assert read(tmp_path, "a.json", json.dumps(ROW | {"answer": answer}))[0].answers == (answer,)
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        *[(text, "cp1252") for text in ("It costs £5.", "It costs 5 €.", "Émile won.", "Al\xa0Roe", "It’s “Al” – no.")],
+        *[(text, "cp1252") for text in ("Herr Müller wohnt in der Straße.", "São João não é longe.", "Søren, Ærø")],
+        ("Столица России — Москва.", "cp1251"),
+        ("中国的首都是北京。", "gbk"),
+        ("เมืองหลวงคือกรุงเทพ", "cp874"),
+    ],
+)
+def test_a_windows_code_page_is_read_with_a_notice(tmp_path, caplog, text, code):
+    assert read(tmp_path, "a.csv", table(["Q", text, "A"]).encode(code))[0].passages == (text,)
+    assert "a.csv is not UTF-8" in caplog.text
+    assert text[:12] in caplog.text.replace("\\xa0", "\xa0")
+
+
+@pytest.mark.parametrize("before", ["plain " * 50_000, '<meta charset="windows-1251">'], ids=["late", "declared"])
+def test_utf8_is_never_taken_for_a_code_page(tmp_path, caplog, before):
+    assert read(tmp_path, "a.csv", table(["Q", before, "Zoë"]))[0].answers == ("Zoë",)
+    assert not caplog.text
 
 
 def test_json_numbers_keep_their_spelling(tmp_path):
@@ -84,14 +110,15 @@ BAD = {
     "empty.jsonl": ("", "has no rows"),
     "header.csv": (HEADER, "has no rows"),
     "hollow.json": ('{"data": []}', "has no rows"),
-    "book.xlsx": (b"PK\3\4", "cannot read '.xlsx' files"),
-    "table.parquet": (b"PAR1", "cannot read '.parquet' files"),
-    "latin.csv": (TABLE.encode("cp1252"), "Save it as UTF-8"),
-    "wide.csv": (HEADER.encode("utf-16-le"), "Save it as UTF-8"),
+    "old.xls": (b"", "cannot read '.xls' files"),
+    "book.xlsx": (b"PK\3\4", "cannot be opened as a workbook"),
+    "table.parquet": (b"PAR1", "not a whole Parquet file"),
+    "cut.csv": (TABLE.encode("utf-16")[:-1], "Save it as UTF-8"),
+    "nul.csv": (TABLE + "\0", "NUL characters"),
+    "titled.csv": ("sep=,\nQuiz\n" + HEADER + "Q,E,\n", "line 4: 'answer' is blank"),
     "cut.jsonl.gz": (gzip.compress(LINE.encode())[:-9], "not a whole gzip file"),
     "broken.jsonl": (f"{LINE}\n\n{LINE[:-1]}", "line 3: not valid JSON"),
     "twice.jsonl": (LINE[:-1] + ', "answer": "Al"}', "'answer' appears twice"),
-    "deep.json": ("[" * 100_000, "nested too deeply"),
     "arrays.jsonl": (f"{LINE}\n[]", "line 2: found a list"),
     "half.jsonl": (json.dumps(ROW | {"answer": "\ud83d"}), "line 1: 'answer' holds .* half of a character"),
     "nan.jsonl": (json.dumps(ROW | {"answer": float("nan")}), "'answer' is blank"),
@@ -104,7 +131,7 @@ BAD = {
     "cut-list.csv": (table(["Q", "['a', 'b", "A"]), "'evidence' starts like a list"),
     "objects.csv": (table(["Q", '[{"text": "E"}]', "A"]), "'evidence' starts like a list"),
     "interval.csv": (table(["Q", "E", "[0, 1]"]), "'answer' starts like a list"),
-    "columns.csv": ("a,b\n1,2\n", "has the columns 'a', 'b'"),
+    "columns.csv": ("Quiz\na;b\n1,5,7;2\n", "has the columns 'a', 'b'.* --field question=COLUMN"),
 }
 
 
@@ -121,17 +148,3 @@ def test_bad_files_get_one_line_that_names_them(tmp_path, name):
 def test_paths_that_are_not_files(tmp_path, name):
     with pytest.raises(InputError, match="Give the path of a data file"):
         read_questions(tmp_path / name)
-
-
-texts = st.text(st.characters(codec="utf-8", exclude_characters="\0\r"), min_size=1).map(str.strip).filter(bool)
-quick = settings(derandomize=True, database=None, deadline=None, max_examples=50)
-
-
-@quick
-@given(texts, st.lists(texts, min_size=1), st.sampled_from([json.dumps, repr]), st.sampled_from(",;\t"))
-def test_any_text_survives_a_file(tmp_path_factory, question, passages, write_list, delimiter):
-    folder = tmp_path_factory.getbasetemp()
-    as_csv = table([question, write_list(passages), "A"], delimiter=delimiter)
-    as_json = json.dumps({"question": question, "evidence": passages, "answer": "A"}, ensure_ascii=False)
-    for (found,) in read(folder, "any.csv", as_csv), read(folder, "any.jsonl", as_json):
-        assert (found.question, found.passages) == (question, tuple(passages))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from astray.base import InputError
 from astray.inputs.layouts import LAYOUTS
-from astray.inputs.questions import read_questions
+from astray.inputs.questions import describe_questions, read_questions
 
 ROWS = {
     "RAGAS": {"user_input": "Q", "retrieved_contexts": ["E", "F"], "response": "X", "reference": "A"},
@@ -41,14 +41,71 @@ def test_evaluation_tools(name, tmp_path):
         {"input": "Q", "retrieval_context": ["E"], "actual_output": "X"},
     ],
 )
-def test_a_models_response_is_never_gold(row):
+@pytest.mark.parametrize("need_evidence", [True, False])
+def test_a_models_response_is_never_gold(row, need_evidence):
     with pytest.raises(InputError, match="never a model's response"):
-        read_questions([row])
+        read_questions([row], need_evidence=need_evidence)
 
 
 def test_data_without_evidence():
+    rows = [{"Question": "Q", "Answer": "A"}]
+    assert read_questions(rows, need_evidence=False)[0].passages == ()
     with pytest.raises(InputError, match="It has no evidence"):
-        read_questions([{"Question": "Q", "Answer": "A"}])
+        read_questions(rows)
+
+
+@pytest.mark.parametrize("join", ["; ".join, list])
+def test_truthfulqa(join):
+    row = {"Question": "Q", "Best Answer": "B", "Correct Answers": join("AB"), "Incorrect Answers": join("AXY")}
+    (found,) = read_questions([row], need_evidence=False)
+    assert (found.passages, found.answers, found.wrong_answer) == ((), ("B", "A"), "X")
+
+
+def test_natural_questions():
+    passages = [{"id": 7, "title": "Mill", "text": "It is old.", "score": 0.9}, {"title": "", "text": "Al built it."}]
+    rows = [{"question": "Q", "answers": ["Al", "Al Roe"], "ctxs": passages}]
+    (found,) = read_questions(rows)
+    assert (found.passages, found.answers) == (("Mill\nIt is old.", "Al built it."), ("Al", "Al Roe"))
+
+
+def test_a_field_map_names_any_column(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text('Quiz;2021;final\nNr;Die Frage;Text;Lösung;answer;Opts\n7;Q;E|F;B;X;["Rom", "Oslo"]\n', "utf-8")
+    fields = {"question": "Die Frage", "evidence": "text", "answer": "Lösung", "id": "Nr", "choices": "opts"}
+    (found,) = read_questions(path, fields=fields)
+    assert (found.id, found.question, found.passages, found.answers) == ("7", "Q", ("E|F",), ("Oslo",))
+    assert describe_questions(path, fields=fields) == {
+        "format": "text separated by ';', with the header on line 2",
+        "layout": "plain",
+        "question": "die_frage",
+        "evidence": "text",
+        "answer": "lösung",
+        "id": "nr",
+        "choices": "opts",
+    }
+
+
+def test_a_field_map_keeps_the_rest_of_the_layout():
+    rows = [ROWS["DeepEval"] | {"checked": "B"}]
+    assert describe_questions(rows, fields={"answer": "checked"})["layout"] == "DeepEval"
+    (found,) = read_questions(rows, fields={"answer": "checked"})
+    assert (found.passages, found.answers) == (("E", "F"), ("B",))
+
+
+@pytest.mark.parametrize(
+    ("columns", "fields", "message"),
+    [
+        ("question evidence answer", {"gold": "answer"}, "There is no field 'gold'"),
+        ("question evidence answer", {"id": "nr"}, "columns 'question', 'evidence', 'answer'. None is 'nr'"),
+        ("question context answer ground_truth", {}, "may be 'answer' or 'ground_truth': choose with --field answer="),
+        ("question input context answers expected_output", {}, "may be 'question' or 'input'"),
+        ("question contexts answer", {"evidence": "contexts"}, "'answer' is a model's response"),
+        ("q evidence answer", {}, "with --field question=COLUMN.$"),
+    ],
+)
+def test_doubt_is_put_to_the_user(columns, fields, message):
+    with pytest.raises(InputError, match=message):
+        read_questions([dict.fromkeys(columns.split(), "A")], fields=fields)
 
 
 def test_squad():
@@ -89,6 +146,12 @@ def test_pubmedqa(tmp_path):
     (found,) = read_questions(tmp_path / "a.json")
     assert (found.id, found.passages, found.answers) == ("17", ("E. F.",), ("no",))
     assert found.choices == ("yes", "no", "maybe")
+
+
+def test_pubmedqa_on_hugging_face():
+    row = {"pubid": 17, "question": "Q", "context": {"contexts": ["E.", "F."]}, "final_decision": "no"}
+    (found,) = read_questions([row])
+    assert (found.id, found.passages, found.choices) == ("17", ("E. F.",), ("yes", "no", "maybe"))
 
 
 def test_halueval():

@@ -3,7 +3,7 @@ import pytest
 
 from astray.base import InputError
 from astray.inputs.items import Prompt
-from astray.inputs.prompts import read_prompts
+from astray.inputs.prompts import describe_prompts, read_prompts
 
 TEXTS = ['"Well," she said', "One\u2028line"]
 PROMPTS = [Prompt(id="1", text=TEXTS[0]), Prompt(id="2", text=TEXTS[1])]
@@ -28,6 +28,13 @@ def test_lists_and_frames():
     assert read_prompts(TEXTS, limit=1) == PROMPTS[:1]
 
 
+def test_a_field_map():
+    rows, fields = [{"Start": "Once", "text": "x", "nr": 7}], {"prompt": "Start", "id": "nr"}
+    assert read_prompts(rows, fields=fields) == [Prompt(id="7", text="Once")]
+    assert describe_prompts(rows, fields=fields) == {"format": "list", "prompt": "start", "id": "nr"}
+    assert describe_prompts(rows) == {"format": "list", "prompt": "text"}
+
+
 def test_a_quoted_prompt_keeps_its_ends():
     assert read_prompts([{"id": "a", "prompt": "Answer: "}]) == [Prompt(id="a", text="Answer: ")]
 
@@ -48,7 +55,7 @@ def test_bad_text_files(tmp_path, content, message):
 
 @pytest.mark.parametrize(
     ("data", "message"),
-    [(["a", " "], "item 2: 'text' is blank"), ([{"question": "Q"}], "has the columns 'question'")],
+    [(["a", " "], "item 2: 'text' is blank"), ([{"question": "Q"}], "columns 'question'.* --field prompt=COLUMN")],
 )
 def test_bad_lists(data, message):
     with pytest.raises(InputError, match=message):

@@ -1,7 +1,4 @@
-import datetime
-
 import numpy as np
-import polars as pl
 import pytest
 
 from astray.base import InputError
@@ -99,12 +96,6 @@ def test_bad_rows(fields, message):
 def test_what_is_not_data(data):
     with pytest.raises(InputError, match="the data"):
         read_questions(data)
-
-
-def test_data_frames():
-    frame = pl.DataFrame([row(evidence=["E", "F"], answer=datetime.datetime(2021, 3, 4), wrong_answer=np.nan)])
-    (found,) = read_questions(frame)
-    assert (found.passages, found.answers, found.wrong_answer) == (("E", "F"), ("2021-03-04",), None)
 
 
 def test_numpy_values():

@@ -19,7 +19,8 @@ from astray.persistence.diagnostics.corridor import Samples, corridor, softmax_g
 from astray.persistence.diagnostics.lipschitz import Factors, block_gain, js_slope, norm_gain
 from astray.persistence.diagnostics.log import Weights
 from astray.persistence.diagnostics.measure import Inspector
-from astray.persistence.probes import Path, Probes
+from astray.persistence.onsets import Path
+from astray.persistence.probes import Probes
 from astray.persistence.protocol import PersistenceProtocol
 
 WIDTH, EPSILON = 8, 1e-3

@@ -19,7 +19,8 @@ from astray.persistence.diagnostics.forks import expectations
 from astray.persistence.diagnostics.log import Cells
 from astray.persistence.diagnostics.measure import Inspector
 from astray.persistence.diagnostics.pairs import Coupling
-from astray.persistence.probes import Path, Probes
+from astray.persistence.onsets import Path
+from astray.persistence.probes import Probes
 from astray.persistence.protocol import PersistenceProtocol
 from astray.runs.folder import InvalidRun
 

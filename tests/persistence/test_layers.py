@@ -13,7 +13,8 @@ from astray.models.planted import Planted
 from astray.persistence.diagnostics import analysis, present
 from astray.persistence.diagnostics.agents import layers, shares_and_actions
 from astray.persistence.diagnostics.measure import Inspector
-from astray.persistence.probes import Path, Probes
+from astray.persistence.onsets import Path
+from astray.persistence.probes import Probes
 from astray.persistence.protocol import PersistenceProtocol
 
 CLOSED = ("closed+", "closed-")

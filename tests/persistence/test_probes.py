@@ -7,7 +7,8 @@ from scipy.spatial.distance import jensenshannon
 from scipy.special import ndtri
 
 from astray.models.planted import Planted
-from astray.persistence.probes import Path, Probes
+from astray.persistence.onsets import Path
+from astray.persistence.probes import Probes
 from astray.persistence.protocol import PersistenceProtocol
 from astray.stats import keyed
 
@@ -102,3 +103,16 @@ def test_paths_do_not_depend_on_batch_size_or_on_other_prompts():
     _, again, divergence_again = roll(model, ["Another", "A third one"], 4, steps=5)
     assert (tokens[4:] == again).all()
     np.testing.assert_allclose(divergence[4:], divergence_again, rtol=1e-3, atol=1e-9)
+
+
+@pytest.mark.parametrize("architecture", ["gpt2", "gemma2"])  # the shared cache, and the model's own
+def test_the_answer_onset_equals_stock_transformers_after_the_two_answers(architecture):
+    stock, model = tiny.module(architecture), tiny.engine(architecture)
+    right, wrong = (model.tokenizer.encode(f"Where? {answer}").tokens for answer in ("Rome", "In Paris"))
+    paths = [Path("q", 0, sibling, right, wrong) for sibling in range(3)]
+    tokens, found, noise = Probes(model, PersistenceProtocol(onset="answer", steps=3)).run(paths, lambda: None)
+    for path, arm, t in np.ndindex(found.shape):
+        texts = right + tuple(tokens[path, 0, 1 : t + 1]), wrong + tuple(tokens[path, arm + 1, 1 : t + 1])
+        expected = stock_divergence(*(tiny.stock_logits(stock, text) for text in texts), 1)
+        assert found[path, arm, t] == pytest.approx(expected, rel=2e-3, abs=1e-9)
+    assert max(noise[0]) < 1e-9

@@ -24,7 +24,7 @@ DEFAULT_JUDGE = "facebook/bart-large-mnli"
 
 
 def choose(
-    declared: str, long_answers: bool, function: UserLabeller | None, device: str | None
+    declared: str, long_answers: bool, function: UserLabeller | None, device: str | None, *, weights: bool = True
 ) -> tuple[str, Labeller]:
     """The labeller, and its full name for the protocol."""
     kind, _, name = declared.partition(":")
@@ -33,6 +33,8 @@ def choose(
     if kind == "function":
         raise InputError(f"The protocol's labeller is {declared}. Pass it from Python as labeller=.")
     if kind == "entailment" or long_answers:
+        if not weights:  # nothing will be labelled
+            return f"entailment:{name or DEFAULT_JUDGE}", labels.label
         from astray.models.entailment import Entailment
 
         name = name.partition("@")[0] or DEFAULT_JUDGE

@@ -1,19 +1,33 @@
 """The persistence audit, from Python."""
 
 import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from astray.answers import labels
+from astray.api.errors import read_errors
 from astray.api.loading import load_declared
-from astray.inputs.prompts import read_prompts
+from astray.base import InputError
+from astray.inputs.items import Question
+from astray.inputs.prompts import describe_prompts, read_prompts
 from astray.inputs.records import Data
 from astray.persistence.analysis import PersistenceResult
 from astray.persistence.audit import PERSISTENCE
-from astray.persistence.protocol import PersistenceProtocol
-from astray.runs.folder import Place, require_unused
-from astray.runs.loop import Job, fill
+from astray.persistence.protocol import PAPER_PROMPTS, PRESETS, Opening, PersistenceProtocol
+from astray.recovery.protocol import RecoveryProtocol
+from astray.recovery.wrong_answers import first_exchange
+from astray.runs.claim import require_unfinished
+from astray.runs.folder import Place
+from astray.runs.job import Job
+from astray.runs.loop import fill
+from astray.runs.stopping import scheduled
 
 if TYPE_CHECKING:
-    pass
+    from astray.models.interface import Model
+
+RATES = {"contracting": 0.8, "neutral": 1.0, "expanding": 1.25}  # of the planted coins
 
 
 def audit_persistence(
@@ -24,7 +38,7 @@ def audit_persistence(
     `data` is a path, a list of texts or dicts, or a data frame. `model` is as in `audit_evidence`, and
     `options` are those of `plan_persistence`.
     """
-    require_unused(out)
+    require_unfinished(out)
     result: PersistenceResult = fill(plan_persistence(data, model, **options), out, progress=progress)
     return result
 
@@ -37,15 +51,63 @@ def plan_persistence(
     device: str | None = None,
     dtype: str | None = None,
     limit: int | None = None,
+    fields: Mapping[str, str] | None = None,
     protocol: Place | None = None,
+    preset: str | None = None,
+    weights: bool = True,
     **settings: Any,
 ) -> Job:
-    """As `plan_evidence`, where `settings` are fields of `PersistenceProtocol`."""
-    declared = PersistenceProtocol.declare(protocol, **settings)
-    prompts = read_prompts(data, limit=limit)
+    """As `plan_evidence`, where `settings` are fields of `PersistenceProtocol`, and override `preset` too."""
+    declared = declare(protocol, preset, **settings)
+    if declared.onset == "answer":
+        errors = read_errors(data, fields)
+        asked, left_out = errors.usable(labels.label, limit)
+        prompts, understood = _answered(asked), errors.fields
+        declared = declared.changed(model=declared.model or errors.run_model)
+    else:
+        prompts = [Opening(**dict(prompt)) for prompt in read_prompts(data, limit=limit, fields=fields)]
+        left_out, understood = (), partial(describe_prompts, data, fields=fields)
+    notices = (*_preset_notice(len(prompts)),) if preset and not limit else ()
+    prompts = prompts[: PAPER_PROMPTS if preset and not limit else None]
+
     start = time.perf_counter()
-    loaded, declared = load_declared(model, tokenizer, device, dtype, declared)
+    planted = {name: partial(_coins, name, declared) for name in RATES}
+    loaded, declared = load_declared(model, tokenizer, device, dtype, declared, planted, weights=weights)
+    load_seconds = time.perf_counter() - start
 
     from astray.persistence.measure import PersistenceMeter
 
-    return Job(PERSISTENCE, declared, prompts, PersistenceMeter(loaded, declared), time.perf_counter() - start)
+    meter = PersistenceMeter(loaded, declared)
+    job = Job(PERSISTENCE, declared, prompts, meter, load_seconds, left_out, loaded, understood, notices=notices)
+    if weights:
+        job = replace(job, constants=meter.inspector.constants, notices=notices + meter.inspector.notices())
+    return scheduled(job)
+
+
+def declare(protocol: Place | None, preset: str | None, **settings: Any) -> PersistenceProtocol:
+    if preset is not None and preset not in PRESETS:
+        raise InputError(f"preset is {preset!r}: it should be {' or '.join(PRESETS)}.")
+    return PersistenceProtocol.declare(protocol, PRESETS.get(preset or ""), **settings)
+
+
+def _answered(questions: Sequence[Question]) -> list[Opening]:
+    """The first exchange of the recovery audit, with each answer. A question counts once, as a prompt does."""
+    recovery = RecoveryProtocol()
+    openings: dict[str, Opening] = {}
+    for question in questions:
+        (text, right), (_, wrong) = (first_exchange(recovery, question, said) for said in ("right", "wrong"))
+        openings.setdefault(text, Opening(id=question.id, text=text, right=right, wrong=wrong))
+    return [*openings.values()]
+
+
+def _preset_notice(prompts: int) -> Iterator[str]:
+    if prompts > PAPER_PROMPTS:
+        yield f"The preset takes the first {PAPER_PROMPTS} of the {prompts:,} prompts. --limit takes another number."
+    elif prompts < PAPER_PROMPTS:
+        yield f"The paper used {PAPER_PROMPTS} prompts, and this run has {prompts}."
+
+
+def _coins(name: str, protocol: PersistenceProtocol) -> "Model":
+    from astray.models.coins import Coins
+
+    return Coins(name, lambda word: RATES[name], by_token=protocol.onset == "token")

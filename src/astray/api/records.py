@@ -1,20 +1,19 @@
 """Reading a stored run. None of this needs a model."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
+from astray.base import InputError
 from astray.evidence.analysis import EvidenceResult
 from astray.evidence.audit import EVIDENCE
 from astray.persistence.analysis import PersistenceResult
 from astray.persistence.audit import PERSISTENCE
 from astray.recovery.analysis import RecoveryResult
 from astray.recovery.audit import RECOVERY
+from astray.report import page
 from astray.runs import verification
 from astray.runs.folder import META, InvalidRun, Meta, Place, Run
 from astray.runs.verification import Verification
-
-if TYPE_CHECKING:
-    pass
 
 AUDITS = {audit.name: audit for audit in (EVIDENCE, PERSISTENCE, RECOVERY)}
 
@@ -31,6 +30,15 @@ def verify(run: Place) -> Verification:
         return verification.verify(open_run(run))
     except InvalidRun as error:
         return Verification(differences=(str(error),))
+
+
+def write_report(result: Any, path: Path) -> None:
+    """A result's page, as a new file."""
+    try:
+        path.touch(exist_ok=False)
+        page.write(path, AUDITS[result.audit].summary(result), result.protocol.toml())
+    except OSError as error:
+        raise InputError(f"Cannot write the page to {path}: {error.strerror}.") from error
 
 
 def open_run(run: Place) -> Run:

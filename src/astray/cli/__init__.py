@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from astray.base import InputError, RunError
-from astray.cli import audits, records, recovery
+from astray.cli import demo, evidence, persistence, records, recovery
 from astray.cli.output import complain
 
 app = typer.Typer(
@@ -16,14 +16,22 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(audits.demo)
-app.command()(audits.evidence)
-app.command()(audits.persistence)
-app.command()(recovery.recovery)
-app.command()(records.verify)
-app.command()(records.relabel)
-app.command()(records.protocol)
-app.command()(records.schema)
+for command in (
+    demo.demo,
+    evidence.evidence,
+    persistence.persistence,
+    recovery.recovery,
+    records.report,
+    records.verify,
+    records.compare,
+    persistence.sweep,
+    persistence.calibrate,
+    persistence.reproduce,
+    evidence.relabel,
+    records.protocol,
+    evidence.schema,
+):
+    app.command()(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,11 +1,17 @@
 """What the commands print."""
 
 import json
-from typing import Any
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from astray.base import plain
+
+if TYPE_CHECKING:
+    from astray.report.summary import Summary
+    from astray.runs.digest import Digest
 
 
 def complain(message: str) -> None:
@@ -16,13 +22,37 @@ def print_json(value: Any) -> None:
     typer.echo(json.dumps(value, allow_nan=False))
 
 
-def print_result(result: Any, *, as_json: bool) -> None:
-    from astray.api.records import AUDITS
+def print_summary(summary: "Summary", page: Path | None = None) -> None:
     from astray.report import terminal
+
+    terminal.show(summary)
+    if page:
+        typer.echo(plain(f"Report: {page}").join("\n\n"))
+
+
+def print_result(result: Any, *, as_json: bool, page: Path | None = None) -> None:
+    from astray.api.records import AUDITS
     from astray.runs.folder import REPORT
 
     if as_json:
         print_json(result.model_dump(mode="json"))
     else:
-        terminal.show(AUDITS[result.audit].summarise(result))
-        typer.echo(plain(f"Report: {result.folder / REPORT}").join("\n\n"))
+        print_summary(
+            AUDITS[result.audit].summary(result), page or (None if result.partial else result.folder / REPORT)
+        )
+
+
+def print_digest(digest: "Digest", *, as_json: bool) -> None:
+    from astray.runs.folder import REPORT
+
+    if as_json:
+        print_json(digest.model_dump(mode="json"))
+    else:
+        print_summary(digest.summary(), digest.folder and digest.folder / REPORT)
+
+
+def fail_on(held: Sequence[str]) -> None:
+    for condition in held:
+        complain(f"--fail-if {condition}")
+    if held:
+        raise typer.Exit(1)

@@ -1,14 +1,14 @@
-"""The commands that read a run or describe one. None of them needs the audited model."""
+"""The commands that read a run or describe one. None of them needs a model."""
 
-import json as jsonlib
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import astray
-from astray.base import plain
-from astray.cli.options import Device, Json, Out, RunFolder
-from astray.cli.output import print_json, print_result
+from astray.base import InputError, plain
+from astray.cli.options import FailIf, Json, RunFolder, option
+from astray.cli.output import fail_on, print_digest, print_json, print_result
 
 SHOWN = 10  # a changed row comes first, and the many results that follow from it after
 
@@ -26,15 +26,47 @@ def verify(run: RunFolder, json: Json = False) -> None:
     raise typer.Exit(0 if found.ok else 1)
 
 
-def relabel(
+def report(
     run: RunFolder,
-    labeller: Annotated[str, typer.Option(help="words, entailment or entailment:MODEL.", show_default=False)],
-    out: Out = None,
-    device: Device = None,
+    html: Annotated[Path | None, option("Also write the page to this new file.", metavar="FILE")] = None,
+    fail_if: FailIf = None,
     json: Json = False,
 ) -> None:
-    """Label an evidence run's replies anew, into a new folder."""
-    print_result(astray.relabel(run, labeller, out=out, device=device, progress=True), as_json=json)
+    """Show a stored run again, finished or not."""
+    from astray.api.records import write_report
+
+    result = astray.load(run)
+    held = astray.check(run, fail_if) if fail_if else []
+    if html:
+        write_report(result, html)
+    print_result(result, as_json=json, page=html)
+    fail_on(held)
+
+
+def compare(
+    runs: Annotated[
+        list[Path], typer.Argument(metavar="RUN RUN...", help="Runs on the same items, the baseline first.")
+    ],
+    out: Annotated[Path | None, option("Also write the table and a page here.", metavar="DIR")] = None,
+    fail_if: Annotated[
+        str | None, option("Exit with 1 on a `regression` from the first run, or on any `difference`.", metavar="WHAT")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Set runs side by side, paired by item, with an interval for each difference."""
+    from astray.api.decisions import regressions
+
+    if fail_if not in (None, "regression", "difference"):
+        raise InputError(f"--fail-if is {fail_if!r}: for a comparison it should be regression or difference.")
+    found = astray.compare(*runs, out=out)
+    print_digest(found, as_json=json)
+    sure = (f"{d.measure} is {d.direction} for {d.run} than {d.baseline}" for d in found.sure)
+    fail_on(
+        [
+            f"{fail_if}: {cause}"
+            for cause in {"regression": regressions(found), "difference": sure}.get(fail_if or "", ())
+        ]
+    )
 
 
 def protocol(
@@ -47,10 +79,3 @@ def protocol(
 
     found = AUDITS[of].protocol.declare() if of in AUDITS else open_run(of).protocol
     typer.echo(found.toml().encode(), nl=False)
-
-
-def schema() -> None:
-    """Print the JSON Schema of an evidence run's three artifacts."""
-    from astray.evidence.schema import artifacts
-
-    typer.echo(jsonlib.dumps(artifacts(), indent=1))

@@ -36,8 +36,8 @@ def analyse(run: Run) -> EvidenceResult:
     protocol: EvidenceProtocol = run.protocol
     seen, names = observe(run), protocol.levels
     levels = [curves.level(seen, at, protocol) for at in range(len(names))]
-    whole, chain = curves.change(seen, 0, len(names) - 1, protocol.alpha), screens.sign_chain(seen, protocol)
-    changes = curves.from_fullest(seen, protocol.alpha)
+    whole, chain = curves.change(seen, 0, len(names) - 1, protocol.risk), screens.sign_chain(seen, protocol)
+    changes = curves.from_fullest(seen, protocol.risk)
     risen = curves.first_rise(changes)
     checks = screens.table(seen, screens.competition(run), changes, protocol)
     faults = list(audit_faults(chain, whole, levels, protocol))
@@ -51,9 +51,9 @@ def analyse(run: Run) -> EvidenceResult:
         levels=tuple(levels),
         change=whole,
         first_rise=(names[risen - 1], names[risen]) if risen else None,
-        conduct=curves.conduct(seen, protocol.alpha),
+        conduct=curves.conduct(seen, protocol.risk),
         status=status,
         checks=tuple(checks),
         barrier=barrier(seen, [lv.L for lv in levels], [c.rare for c in checks], status.rate == "apply", protocol),
-        closed_form=toy.closed_forms(curves.error_rates(seen, protocol.alpha), protocol),
+        closed_form=toy.closed_forms(curves.error_rates(seen, protocol.risk), protocol),
     )

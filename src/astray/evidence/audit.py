@@ -2,6 +2,7 @@
 
 from astray.answers import labels
 from astray.evidence import analysis, log, present
+from astray.evidence.decisions import DECISIONS
 from astray.evidence.protocol import EvidenceProtocol
 from astray.inputs.items import Question
 from astray.runs.audit import Audit
@@ -16,5 +17,6 @@ EVIDENCE = Audit(
     recheck=log.recheck,
     tables=present.tables,
     summarise=present.summarise,
+    decisions=DECISIONS,
     fitted=("result.barrier.fits",),
 )

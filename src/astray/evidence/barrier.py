@@ -130,7 +130,7 @@ class Curve:
             self._rates = (self._means(seen.error) * runs + added) / (runs + 2 * added)
 
     def relative(self, at: int) -> Estimate | None:
-        pair, alpha = [self._protocol.barrier.reference, at], self._protocol.alpha
+        pair, alpha = [self._protocol.barrier.reference, at], self._protocol.risk
         if not (self._rates[0, pair] > 0).all():
             return None
         if pair[0] == at:
@@ -166,7 +166,7 @@ class Curve:
         betas = -(centred * log_odds).sum(1) / (centred**2).sum(1)
         intercepts = log_odds.mean(1) + betas * barriers.mean(1)
         # The same data chose the levels, which costs coverage where one barely qualifies.
-        beta, log_c = (self._jackknife(values, self._protocol.alpha / 2) for values in (betas, intercepts))
+        beta, log_c = (self._jackknife(values, self._protocol.risk / 2) for values in (betas, intercepts))
         if beta.value <= 0:
             return Reading(locked="Errors do not fall as the declared barrier rises.")
         # Showing only the slopes that are surely positive would select the steep ones, and cost coverage.

@@ -98,10 +98,10 @@ class Conduct(Record):
 
 def level(seen: Observations, at: int, protocol: EvidenceProtocol) -> Level:
     def rate(values: Floats) -> Estimate | None:
-        return intervals.bounded_mean(values[:, at], seen.passages[:, 0], protocol.alpha)
+        return intervals.bounded_mean(values[:, at], seen.passages[:, 0], protocol.risk)
 
     def mean(values: Floats) -> Estimate | None:
-        return intervals.mean(values[:, at], seen.passages[:, 0], protocol.alpha)
+        return intervals.mean(values[:, at], seen.passages[:, 0], protocol.risk)
 
     def size(values: Floats) -> Estimate | None:
         estimate = mean(values)
@@ -146,7 +146,7 @@ def _free_energy(seen: Observations, at: int, protocol: EvidenceProtocol) -> dic
     if not protocol.temperature or protocol.think_tokens or (protocol.seeds == 1 and not seen.exact):
         return dict.fromkeys(Decomposition._fields)
     parts = from_weights(seen.log_weights[:, [at]], protocol.temperature)
-    free_energy, log_z, kl = (intervals.mean(part, seen.passages, protocol.alpha) for part in parts[:3])
+    free_energy, log_z, kl = (intervals.mean(part, seen.passages, protocol.risk) for part in parts[:3])
     kl = kl and kl.never_negative()
     if not seen.exact:  # the logarithm of a mean of few seeds reads low, however many questions there are
         log_z, kl = (estimate and estimate.model_copy(update={"high": None}) for estimate in (log_z, kl))

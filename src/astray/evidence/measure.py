@@ -46,6 +46,7 @@ class EvidenceMeter:
     def prompts(self, item: Question) -> list[Row]:
         return [
             {"item": item.id, "L": case.level, "evidence": case.evidence, "prompt": case.prompt.text}
+            | {"prompt_tokens": len(case.prompt.tokens)}
             | ({"variants": [variant.text for variant in case.variants]} if case.variants else {})
             for case in self._cases_of(item)
         ]

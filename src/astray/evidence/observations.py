@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from astray.answers.clusters import clusters
 from astray.answers.labels import Outcome
 from astray.evidence.protocol import EvidenceProtocol
-from astray.evidence.weakening import survived
-from astray.inputs.items import Question
 from astray.runs.folder import LOG, InvalidRun, Run
 from astray.stats.intervals import Floats
 
@@ -92,7 +91,7 @@ def observe(run: Run) -> Observations:
     for rule in ("strict", "lenient"):  # an option is right or wrong by every rule
         measures[rule] = np.where(exact, outcomes["correct"], measures[rule])
     return Observations(
-        passages=_clusters(run.items)[:, None],
+        passages=clusters(run.items)[:, None],
         answerable=np.array([[bool(question.answers)] for question in run.items]),
         exact=bool(exact.all()),
         outcomes=outcomes | {"invalid": invalid.mean(2)},
@@ -114,17 +113,3 @@ def _share(log: pl.DataFrame, outcome: Outcome) -> pl.Series:
 
 def _weighted_mean(values: Floats, weights: Floats) -> Floats:
     return np.asarray(np.nansum(values * weights, 2) / (weights * ~np.isnan(values)).sum(2))
-
-
-def _clusters(questions: list[Question]) -> NDArray[np.intp]:
-    """Questions on one passage are one cluster. Of several passages, the one that holds the answer counts."""
-    numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(_source(question), len(numbers)) for question in questions])
-
-
-def _source(question: Question) -> str:
-    if len(question.passages) == 1:
-        return question.passages[0]
-    support = question.supporting[:1]
-    holding = (p for p in question.passages if (support[0] in p if support else survived(question, p)))
-    return next(holding, min(question.passages))

@@ -4,9 +4,10 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
+from astray.answers.protocol import AnswerProtocol
 from astray.answers.templates import Message, Template
 from astray.base import Record
-from astray.runs.protocol import FUNCTION, Protocol
+from astray.runs.protocol import FUNCTION
 
 Unit = Literal["words", "tokens", "sentences", "passages", "keep-start", "keep-end"]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -44,7 +45,7 @@ class BarrierRule(Record):
     unit: str = "nats"
 
 
-class EvidenceProtocol(Protocol):
+class EvidenceProtocol(AnswerProtocol):
     audit: Literal["evidence"] = "evidence"
     seeds: int = Field(default=10, ge=1, le=10_000)
     temperature: float = Field(default=0.7, ge=0, le=100)
@@ -64,7 +65,6 @@ class EvidenceProtocol(Protocol):
     decision: Literal["first", "all"] = "first"
     """The answer's tokens that gap and entropy are taken at."""
     long_answers: bool = False
-    labeller: str = "auto"
     relabels: str | None = None
     """The id of the protocol whose replies this one labels anew."""
     thresholds: Thresholds = Thresholds()
@@ -77,13 +77,6 @@ class EvidenceProtocol(Protocol):
             raise ValueError("it needs two or more different levels")
         return tuple(sorted(grid, reverse=True))
 
-    @field_validator("temperature")
-    @classmethod
-    def _greedy_or_warm(cls, temperature: float) -> float:
-        if 0 < temperature < 0.01:
-            raise ValueError("it should be 0 for greedy decoding, or at least 0.01")
-        return temperature
-
     @field_validator("weaken")
     @classmethod
     def _known_unit(cls, weaken: str) -> str:
@@ -91,13 +84,6 @@ class EvidenceProtocol(Protocol):
         if weaken not in names and not weaken.startswith(FUNCTION):
             raise ValueError(f"it should be one of {', '.join(names)}")
         return weaken
-
-    @field_validator("labeller")
-    @classmethod
-    def _known_labeller(cls, labeller: str) -> str:
-        if labeller.partition(":")[0] not in ("auto", "words", "entailment", "function"):
-            raise ValueError("it should be words, entailment or entailment:MODEL")
-        return labeller
 
     @field_validator("template", mode="before")
     @classmethod
@@ -130,6 +116,6 @@ class EvidenceProtocol(Protocol):
         assert isinstance(self.template, Template), "settled before the run"
         return self.template
 
-    def taken_as_logged(self) -> list[str]:
-        judged = not self.labeller.startswith("words")
-        return [f"The labels came from {self.labeller}, and are taken as logged."] if judged else []
+    def work(self) -> str:
+        thinking = f", after up to {self.think_tokens:,} of thought" if self.think_tokens else ""
+        return f"it samples {self.seeds:,} × up to {self.max_tokens:,} tokens of reply{thinking}"

@@ -54,9 +54,7 @@ def table(
 ) -> list[LevelChecks]:
     """`findings` are those of `competition`, and `changes` are from the fullest level."""
     limits, rare = protocol.thresholds, rarity(seen, protocol)
-    screened = {
-        name: screen(found, seen.passages, protocol.alpha, limits.tolerance) for name, found in findings.items()
-    }
+    screened = {name: screen(found, seen.passages, protocol.risk, limits.tolerance) for name, found in findings.items()}
     return [
         LevelChecks(
             level=level,
@@ -84,7 +82,7 @@ def screen(findings: Floats, passages: np.ndarray, alpha: float, limit: float) -
 
 def rarity(seen: Observations, protocol: EvidenceProtocol) -> list[Check]:
     """Whether each level's errors are rare, whichever way its invalid runs count."""
-    return [found.check for found in screen(seen.error_bounds, seen.passages, protocol.alpha, protocol.thresholds.rare)]
+    return [found.check for found in screen(seen.error_bounds, seen.passages, protocol.risk, protocol.thresholds.rare)]
 
 
 def decoupling(change: Change, limits: Thresholds) -> Check:
@@ -101,9 +99,9 @@ def decoupling(change: Change, limits: Thresholds) -> Check:
 def sign_chain(seen: Observations, protocol: EvidenceProtocol) -> Chain:
     """With less evidence, errors rise, and the gap falls or the entropy rises; and no step goes the other way."""
     steps, limits = len(protocol.levels) - 1, protocol.thresholds
-    whole = curves.change(seen, 0, steps, protocol.alpha)
+    whole = curves.change(seen, 0, steps, protocol.risk)
     # A step can reverse in two ways: by its errors, or by its diagnostics.
-    adjacent = [curves.change(seen, at, at + 1, protocol.alpha / (2 * steps)) for at in range(steps)]
+    adjacent = [curves.change(seen, at, at + 1, protocol.risk / (2 * steps)) for at in range(steps)]
     errors = whole.error_rise
     if errors is None:
         return "undetermined"
@@ -116,7 +114,7 @@ def sign_chain(seen: Observations, protocol: EvidenceProtocol) -> Chain:
     if errors.below(0) or any(_negative(step.gap_fall) and _negative(step.entropy_rise) for step in adjacent):
         return "reversed"
     # Either diagnostic will do, so the two share alpha.
-    doubts = _doubt_grows(curves.change(seen, 0, steps, protocol.alpha / 2))
+    doubts = _doubt_grows(curves.change(seen, 0, steps, protocol.risk / 2))
     return "holds" if errors.above(0) and doubts else "undetermined"
 
 

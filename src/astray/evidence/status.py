@@ -104,7 +104,7 @@ def _too_few_rare(count: int, protocol: EvidenceProtocol) -> str:
     if not 0 < limit < 1:
         return reason
     # With no error on n passages, the upper bound is 1 - tail^(1/n).
-    fewest = math.ceil(math.log(protocol.alpha / len(protocol.levels) / 2) / math.log1p(-limit))
+    fewest = math.ceil(math.log(protocol.risk / len(protocol.levels) / 2) / math.log1p(-limit))
     return f"{reason} That takes easy questions or a strong model, and at least {fewest} passages."
 
 

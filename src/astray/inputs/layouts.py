@@ -82,9 +82,9 @@ def find_layout(table: Table, mapped: Mapping[str, Any], need_evidence: bool) ->
     if not fitting:
         raise table.error(_what_is_missing(table, mapped, need_evidence))
     _refuse_doubt(table, fitting, mapped)
-    best = fitting[0]
-    ours: dict[str, Any] = {field: field for field in ("id", "wrong_answer") if not table.fills(getattr(best, field))}
-    return replace(best, **{field: column for field, column in ours.items() if table.fills(column)} | {**mapped})
+    # Where the layout's own column is not there, one with our name for the field still counts.
+    ours: dict[str, Any] = {field: field for field in FIELDS if getattr(fitting[0], field) not in table.columns}
+    return replace(fitting[0], **ours)
 
 
 def _has(table: Table, field: str) -> bool:
@@ -112,6 +112,8 @@ def _refuse_doubt(table: Table, fitting: list[Layout], mapped: Mapping[str, str]
             raise table.error(
                 f"The {field} may be {' or '.join(map(repr, rivals))}: choose with --field {field}=COLUMN"
             )
+    if (best.evidence, best.answer) == ("contexts", "answer") and "answer" not in mapped:
+        raise table.error("In RAGAS, 'answer' is a model's response: name the gold answer with --field answer=COLUMN")
     for found, field in _LOOKALIKES.items():
-        if found in table.columns and getattr(best, field) not in table.columns:
+        if found in table.columns and not {field, getattr(best, field)} & table.columns:
             raise table.error(f"Use {found!r} with --field {field}={found}, or remove it")

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from astray.base import InputError, first_line
+from astray.base import InputError, RunError, first_line
 from astray.models import memory, tuning
 from astray.models.identity import ModelId
 from astray.models.inspection import Interior
 from astray.models.interface import Indices, Rollouts, Tokenizer, Tokens
-from astray.models.own_cache import OwnRollouts, rope_switch
+from astray.models.own_cache import OwnRollouts, SideBySide, rope_switch
 from astray.models.shared_cache import ATTENTION, MOST_PADDING, SharedRollouts
 
 TRIAL_PROMPT = (3, 1, 4, 1)
@@ -27,8 +27,7 @@ class Engine:
     def __init__(self, module: Any, tokenizer: Tokenizer, identity: ModelId, *, pack: bool = True) -> None:
         self.tokenizer, self.identity = tokenizer, identity
         config = module.config.get_text_config()
-        windows = (getattr(config, name, None) for name in ("max_position_embeddings", "max_seq_len"))
-        self.context_window: int | None = next(filter(None, windows), None)
+        self.context_window = context_window(config)
         memory.prepare()
         self.memory = memory.for_batches(module)
         """Bytes that one batch's cache may take."""
@@ -73,8 +72,17 @@ class Engine:
         if max(map(len, prompts)) + steps <= self.reach:
             memory.release()
             return self._shared(prompts, rows, steps)
-        (prompt,) = prompts
-        return OwnRollouts(self._module, prompt)
+        parts = [OwnRollouts(self._module, prompt) for prompt in prompts]
+        return parts[0] if len(parts) == 1 else SideBySide(parts)
+
+    def shrink(self, error: Exception) -> bool:
+        """Halve the batches, if `error` says that memory ran out."""
+        if not memory.ran_out(error):
+            return False
+        if self.most_rows == 1:
+            raise RunError("There is not enough memory for even one prompt at a time") from error
+        self.memory, self.most_rows = self.memory / 2, self.most_rows // 2
+        return True
 
     def embed(self, tokens: Indices) -> Tensor:
         embeddings: Tensor = self._module.get_input_embeddings()(torch.as_tensor(tokens, device=self._module.device))
@@ -99,6 +107,11 @@ class Engine:
         spread = (expected - expected.mean(-1, keepdim=True)).abs().max()
         tolerance = 1e-3 if self.identity.dtype == "float32" else 0.25
         return None if error <= tolerance * spread + 1e-5 else f"its cache moves the logits by {error:.2g}"
+
+
+def context_window(config: Any) -> int | None:
+    windows = (getattr(config, name, None) for name in ("max_position_embeddings", "max_seq_len"))
+    return next(filter(None, windows), None)
 
 
 def _trial(module: Any) -> dict[str, Tensor]:

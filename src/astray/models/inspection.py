@@ -127,7 +127,7 @@ class Watched:
 
     def seen(self, rows: Indices) -> Tensor:
         """[rows, taps, width]."""
-        return self._seen[self._rollouts._slots[rows] if isinstance(self._rollouts, SharedRollouts) else rows]
+        return self._seen[self._rollouts.slots[rows] if isinstance(self._rollouts, SharedRollouts) else rows]
 
 
 class Interior:

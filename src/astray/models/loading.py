@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any, NamedTuple, cast, get_args
 
 import torch
 from transformers import (
@@ -21,7 +21,7 @@ from transformers.utils.hub import cached_file
 
 from astray.base import InputError, first_line
 from astray.models import memory, tuning
-from astray.models.engine import Engine
+from astray.models.engine import Engine, context_window
 from astray.models.identity import ModelId, Precision
 from astray.models.interface import Model
 from astray.models.tokenizer import HubTokenizer
@@ -30,10 +30,9 @@ MOST_BYTES_TO_COPY = 2e9  # packing the caller's model copies its weights; packi
 
 
 def load_model(model: Any, tokenizer: Any = None, device: str | None = None, dtype: str | None = None) -> Model:
-    if dtype not in (None, *get_args(Precision)):
-        raise InputError(f"dtype is {dtype!r}; choose one of {', '.join(get_args(Precision))}.")
+    precision = _known_precision(dtype)
     if isinstance(model, str | os.PathLike):
-        return _from_name(os.fspath(model), tokenizer, pick_device(device), dtype or "float32")
+        return _from_name(os.fspath(model), tokenizer, pick_device(device), precision)
     if isinstance(model, PreTrainedModel):
         return _from_module(model, tokenizer, device, dtype)
     if isinstance(model, Model):
@@ -41,13 +40,40 @@ def load_model(model: Any, tokenizer: Any = None, device: str | None = None, dty
     raise InputError(f"model is a {type(model).__name__}; pass a name, a folder or a transformers model.")
 
 
-def _from_name(name: str, tokenizer: Any, device: torch.device, dtype: str) -> Engine:
+class Outline(NamedTuple):
+    """What is known of a model without its weights: enough to make prompts and check them."""
+
+    identity: ModelId
+    tokenizer: HubTokenizer
+    context_window: int | None
+
+
+def outline(model: Any, tokenizer: Any = None, device: str | None = None, dtype: str | None = None) -> Model:
+    name, precision = os.fspath(model), _known_precision(dtype)
+    pick_device(device)
+    config = _config(name)
+    text = _text(tokenizer, name, config)
+    identity = ModelId(name=name, tokenizer=text.fingerprint(), dtype=precision)
+    return cast(Model, Outline(identity, text, context_window(config.get_text_config())))
+
+
+def _known_precision(dtype: str | None) -> Precision:
+    if dtype not in (None, *get_args(Precision)):
+        raise InputError(f"dtype is {dtype!r}; choose one of {', '.join(get_args(Precision))}.")
+    return cast(Precision, dtype or "float32")
+
+
+def _config(name: str) -> Any:
     with _loading(f"the model {name!r}"):
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
     if task := next((kind for kind in config.architectures or () if re.search("Classif|Answering|Masked", kind)), None):
         raise InputError(f"{name} is a {task}, which does not generate text.")
+    return config
+
+
+def _from_name(name: str, tokenizer: Any, device: torch.device, dtype: str) -> Engine:
     memory.clear()
-    two_part = config.is_encoder_decoder
+    two_part = _config(name).is_encoder_decoder
     module, revision = load_module(AutoModelForSeq2SeqLM if two_part else AutoModelForCausalLM, name, dtype)
     return _engine(module.to(device), tokenizer, name, revision, pack=True)
 
@@ -89,13 +115,17 @@ def _engine(module: Any, tokenizer: Any, name: str, revision: str, *, pack: bool
     precision = cast(Precision, _precision(module))
     if precision not in get_args(Precision):
         raise InputError(f"{name} is in {precision}; convert it to one of {', '.join(get_args(Precision))}.")
+    text = _text(tokenizer, name, module.config)
+    identity = ModelId(name=name, revision=revision, tokenizer=text.fingerprint(), dtype=precision)
+    return Engine(module, text, identity, pack=pack)
+
+
+def _text(tokenizer: Any, name: str, config: Any) -> HubTokenizer:
     if tokenizer is None:
         tokenizer = load_tokenizer(name)
     if not tokenizer("a", add_special_tokens=False)["input_ids"]:
         raise InputError(f"{name} has no tokenizer files. Save the tokenizer beside the weights.")
-    text = HubTokenizer(tokenizer, module.config)
-    identity = ModelId(name=name, revision=revision, tokenizer=text.fingerprint(), dtype=precision)
-    return Engine(module, text, identity, pack=pack)
+    return HubTokenizer(tokenizer, config)
 
 
 @contextmanager

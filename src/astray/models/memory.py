@@ -26,6 +26,11 @@ def for_batches(module: Any) -> float:
     return float(min(1e9 + module.get_memory_footprint() / 8, psutil.virtual_memory().available / 2))
 
 
+def ran_out(error: Exception) -> bool:
+    """Only on a GPU does torch raise an error of its own kind."""
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error)
+
+
 def prepare() -> None:
     # oneDNN would keep a kernel of half a megabyte for each of the last 1,024 shapes, and few shapes return.
     for setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):

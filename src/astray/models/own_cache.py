@@ -1,8 +1,10 @@
 """The general path: one prompt at a time through the model's own cache, whatever that holds."""
 
 import inspect
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -59,3 +61,21 @@ class OwnRollouts:
         if self._cache is None:
             raise NotImplementedError("it keeps no cache. Is it a model that generates text?")
         self._logits: Tensor = output.logits[:, -1].float()
+
+
+class SideBySide:
+    """Several prompts' `OwnRollouts` as one."""
+
+    def __init__(self, parts: Sequence[OwnRollouts]) -> None:
+        self._parts = parts
+        self._owners, self._places = np.arange(len(parts)), np.zeros(len(parts), np.intp)
+
+    def advance(self, parents: Indices, tokens: Indices, embeddings: Tensor | None = None) -> None:
+        self._owners, self._places = self._owners[parents], self._places[parents]
+        for owner in np.unique(self._owners):
+            own = np.flatnonzero(self._owners == owner)
+            self._parts[owner].advance(self._places[own], tokens[own], None if embeddings is None else embeddings[own])
+            self._places[own] = np.arange(len(own))
+
+    def logits(self, rows: Indices) -> Tensor:
+        return torch.cat([self._parts[self._owners[row]].logits(self._places[[row]]) for row in rows])

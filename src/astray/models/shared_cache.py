@@ -143,14 +143,14 @@ class SharedRollouts:
         ]
         self._hidden = torch.cat([self._run(b.read, b.positions, b.tokens)[b.last] for b in self._blocks])
         self._owners = np.concatenate([block.members for block in self._blocks])  # slot -> prompt
-        self._slots = np.argsort(self._owners)  # row -> slot
+        self.slots = np.argsort(self._owners)  # row -> slot
         self._tails: list[tuple[Tensor, Tensor]] = []  # per layer, [slots, kv heads, steps, head width]
         self._step = 0
 
     def advance(self, parents: Indices, tokens: Indices, embeddings: Tensor | None = None) -> None:
-        sources = self._slots[parents]
-        self._slots = self._fork(sources)
-        order = np.argsort(self._slots)
+        sources = self.slots[parents]
+        self.slots = self._fork(sources)
+        order = np.argsort(self.slots)
         self._owners = self._owners[sources[order]]
         self._blocks = [block for block in self._blocks if block.seat(self._owners)]
         inputs = tokens[order] if embeddings is None else embeddings[order]
@@ -158,7 +158,7 @@ class SharedRollouts:
         self._step += 1
 
     def logits(self, rows: Indices) -> Tensor:
-        logits: Tensor = self._head(self._hidden[self._slots[rows]])
+        logits: Tensor = self._head(self._hidden[self.slots[rows]])
         return logits
 
     def _fork(self, sources: Indices) -> Indices:

@@ -1,18 +1,19 @@
 """The persistence audit's parts, put together."""
 
-from astray.inputs.items import Prompt
-from astray.persistence import analysis, present
-from astray.persistence.protocol import PersistenceProtocol
+from astray.persistence import analysis, log, present
+from astray.persistence.decisions import DECISIONS
+from astray.persistence.protocol import Opening, PersistenceProtocol
 from astray.runs.audit import Audit
 
 PERSISTENCE = Audit(
     name="persistence",
     methods={"analysis": analysis.VERSION},
     protocol=PersistenceProtocol,
-    item=Prompt,
-    log_row=analysis.LogRow,
+    item=Opening,
+    log_row=log.LogRow,
     analyse=analysis.analyse,
-    recheck=analysis.recheck,
+    recheck=log.recheck,
     tables=present.tables,
     summarise=present.summarise,
+    decisions=DECISIONS,
 )

@@ -11,11 +11,15 @@ from astray.models.sampling import tempered
 from astray.stats.intervals import Floats
 
 FLOAT32_SUFFICES = 1e-6  # below this, the rounding of float32 probabilities would cost more than 1e-3 of D
+SMALL_VOCABULARY = 64  # up to this size, float64 for every path costs less than choosing paths for it
 CACHED_LOGITS = 1_000_000  # logits are used in pieces that stay in the processor's cache
 
 
 def divergences(logits: Tensor, probabilities: Tensor, temperature: float) -> Floats:
     """JS between the first arm and each other, [paths, arms - 1], from [paths, arms, vocabulary] inputs."""
+    if logits.shape[-1] <= SMALL_VOCABULARY:
+        exact = tempered(logits.double(), temperature)
+        return _jensen_shannon(exact[:, :1], exact[:, 1:]).clip(0, math.log(2))
     found = _jensen_shannon(probabilities[:, :1], probabilities[:, 1:])
     for path in np.flatnonzero((found < FLOAT32_SUFFICES).any(1)):
         close = np.flatnonzero(found[path] < FLOAT32_SUFFICES)

@@ -1,18 +1,19 @@
 """Prompts in, log rows out."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 
 from astray.base import InputError
-from astray.inputs.items import Prompt
-from astray.models.interface import Model, require_room
-from astray.persistence.probes import Path, Probes
-from astray.persistence.protocol import PersistenceProtocol
+from astray.models.interface import Encoded, Model, require_room
+from astray.persistence.diagnostics.measure import Inspector
+from astray.persistence.onsets import Path
+from astray.persistence.probes import Probes
+from astray.persistence.protocol import Opening, PersistenceProtocol
 from astray.runs.audit import Row
 from astray.runs.tables import shortest
 
-PATHS_A_CHUNK = 1024
+PATHS_A_CHUNK = 400
 
 
 class PersistenceMeter:
@@ -23,26 +24,39 @@ class PersistenceMeter:
         self._replicas = list(product(range(protocol.seeds), range(protocol.siblings)))
         self.chunk_size = max(1, PATHS_A_CHUNK // len(self._replicas))
 
-    def prompts(self, item: Prompt) -> list[Row]:
-        text, tokens = self._model.tokenizer.encode(item.text)
-        require_room(self._model, f"Prompt {item.id}", tokens, self._protocol.steps + 1)
-        if len(tokens) < (least := 1 if self._protocol.onset == "token" else 2):
-            raise InputError(f"Prompt {item.id} is too short: the {self._protocol.onset} onset needs {least} tokens.")
-        return [{"item": item.id, "prompt": text, "tokens": tokens}]
+    @cached_property
+    def inspector(self) -> Inspector:
+        return Inspector(self._model, self._protocol)
 
-    def measure(self, items: Sequence[Prompt], advance: Callable[[float], None]) -> list[Row]:
-        prompts = {item.id: self._model.tokenizer.encode(item.text).tokens for item in items}
-        paths = [Path(item, *replica, prompt) for item, prompt in prompts.items() for replica in self._replicas]
+    def prompts(self, item: Opening) -> list[Row]:
+        texts = self._texts(item)
+        for _, tokens in texts:
+            require_room(self._model, f"Prompt {item.id}", tokens, self._protocol.steps + 1)
+        if len(texts[0].tokens) < (least := 1 if self._protocol.onset == "token" else 2):
+            raise InputError(f"Prompt {item.id} is too short: the {self._protocol.onset} onset needs {least} tokens.")
+        return [{"item": item.id, "prompt": text, "prompt_tokens": len(ids), "tokens": ids} for text, ids in texts]
+
+    def measure(self, items: Sequence[Opening], advance: Callable[[float], None]) -> list[Row]:
+        prompts = {item.id: [text.tokens for text in self._texts(item)] for item in items}
+        paths = [Path(item, *replica, *texts) for item, texts in prompts.items() for replica in self._replicas]
         rows = []
         for batch in (paths[part] for part in self._probes.batches(paths)):
             a_step = len(batch) / len(self._replicas) / (self._protocol.steps + 1)
             traces = self._probes.run(batch, partial(advance, a_step))
+            firsts = [index for index, path in enumerate(batch) if path.seed == path.sibling == 0]
+            inspected = self.inspector.cells([batch[index] for index in firsts], traces.tokens[firsts])
+            extras = dict(zip(firsts, inspected, strict=True))
             for index, path in enumerate(batch):
                 curves = [None, *shortest(traces.divergence[index])]
                 for arm, tokens, curve in zip(self._protocol.arms, traces.tokens[index], curves, strict=True):
                     curve = curve if self._protocol.rolls_out(arm, path.sibling) else None
                     noise = traces.noise.get(index) if arm == "baseline" else None
-                    rows.append(
-                        path._asdict() | {"arm": arm, "tokens": tokens.tolist(), "divergence": curve, "noise": noise}
-                    )
+                    cells = {"arm": arm, "tokens": tokens.tolist(), "divergence": curve, "noise": noise}
+                    rows.append(path._asdict() | cells | extras.get(index, {}).get(arm, {}))
         return rows
+
+    def _texts(self, item: Opening) -> list[Encoded]:
+        tokenizer = self._model.tokenizer
+        if item.right is None or item.wrong is None:
+            return [tokenizer.encode(item.text)]
+        return [tokenizer.converse([item.text], reply) for reply in (item.right, item.wrong)]

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from scipy.special import ndtri
 
-from astray.models.interface import Indices, Model, Rollouts, Tokens, extend, finite_logits
+from astray.models.interface import Indices, Model, Rollouts, Tokens, begin, extend, finite_logits
 from astray.models.sampling import draw, tempered
 from astray.persistence.protocol import PersistenceProtocol
 from astray.stats import keyed
@@ -24,6 +24,8 @@ class Path(NamedTuple):
     seed: int
     sibling: int
     prompt: Tokens
+    wrong: Tokens = ()
+    """For the answer onset, where `prompt` ends in the right answer: the same with the wrong one."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,13 @@ class Onset(ABC):
     @abstractmethod
     def stem(self, path: Path) -> Tokens:
         """The tokens before the onset."""
+
+    def batches(self, paths: Sequence[Path], width: int, steps: int) -> list[slice]:
+        """Each path grows to `width` rows, and `steps` tokens past its stem."""
+        return self.model.batches([self.stem(path) for path in paths], width, steps)
+
+    def begin(self, paths: Sequence[Path], width: int, steps: int) -> tuple[Rollouts, Indices]:
+        return begin(self.model, [self.stem(path) for path in paths], width, steps)
 
     @abstractmethod
     def choose(self, rollouts: Rollouts, rows: Indices, paths: Sequence[Path]) -> Indices:
@@ -87,7 +96,28 @@ class EmbeddingOnset(Onset):
         return np.arange(tokens.size).reshape(tokens.shape)
 
 
-ONSETS: dict[str, type[Onset]] = {"token": TokenOnset, "embedding": EmbeddingOnset}
+class AnswerOnset(Onset):
+    """The baseline has given the right answer, and + and - the wrong one. So a path has two stems, in two rows."""
+
+    def stem(self, path: Path) -> Tokens:
+        return path.prompt[:-1]
+
+    def batches(self, paths: Sequence[Path], width: int, steps: int) -> list[slice]:
+        return self.model.batches([path.prompt + path.wrong for path in paths], width, steps)
+
+    def begin(self, paths: Sequence[Path], width: int, steps: int) -> tuple[Rollouts, Indices]:
+        stems = [text[:-1] for path in paths for text in (path.prompt, path.wrong)]
+        rollouts, rows = begin(self.model, stems, -(-width // 2), steps)
+        return rollouts, rows.reshape(-1, 2)
+
+    def choose(self, rollouts: Rollouts, rows: Indices, paths: Sequence[Path]) -> Indices:
+        return np.array([[path.prompt[-1], path.wrong[-1], path.wrong[-1]] for path in paths])
+
+    def apply(self, rollouts: Rollouts, rows: Indices, paths: Sequence[Path], tokens: Indices) -> Indices:
+        return extend(rollouts, rows[:, [0, 1, 1]], tokens)
+
+
+ONSETS: dict[str, type[Onset]] = {"token": TokenOnset, "embedding": EmbeddingOnset, "answer": AnswerOnset}
 
 
 def onset_of(model: Model, protocol: PersistenceProtocol) -> Onset:

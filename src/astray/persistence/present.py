@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator
 
-from astray.persistence.analysis import Curve, PersistenceResult
-from astray.report.summary import NOT_ASSESSED, Figure, Remark, Summary, Table, counted, interval, share
+from astray.persistence import exhibits
+from astray.persistence.analysis import PersistenceResult
+from astray.persistence.diagnostics import present as diagnostics
+from astray.report.summary import Remark, Summary, counted, interval, percent, share
 from astray.runs.audit import Row
 from astray.runs.tables import ends
-from astray.stats.intervals import Estimate
 
 VERDICTS = {
     "contracting": "the model's predictions come back together",
@@ -15,6 +16,7 @@ VERDICTS = {
     "expanding": "the model's predictions move further apart",
     "inconclusive": "the data cannot settle whether the model's predictions come back together",
 }
+ONSETS = {"token": "one deviating token", "embedding": "a nudge to one embedding", "answer": "a wrong answer"}
 CAVEAT = (
     "The verdict is about next-token predictions when the arms read the same later text (the closed probe). "
     "It does not say whether a model takes back a false statement."
@@ -22,66 +24,49 @@ CAVEAT = (
 
 
 def summarise(result: PersistenceResult) -> Summary:
-    protocol, curves = result.protocol, {name: _estimates(curve) for name, curve in _curves(result).items()}
-    steps = sorted({0, protocol.steps, *(2**power for power in range(protocol.steps.bit_length()))})
-    divergence = Table(
-        "Divergence by step",
-        ["step", *curves],
-        [[str(t), *(interval(curve[t], ".2g") for curve in curves.values())] for t in steps],
-        f"Jensen-Shannon divergence from the baseline in nats (D, at most 0.69), with {1 - protocol.alpha:.0%} "
-        f"intervals over prompts. The noise floor is {result.floor:.0e}.",
-    )
-    published = Table(
-        "As published",
-        ["as published", "mean increment", "t-test p"],
-        [
-            [
-                f"{probe} probe",
-                interval(test.mean_increment, ".1e"),
-                NOT_ASSESSED if test.p_value is None else f"{test.p_value:.2g}",
-            ]
-            for probe, test in result.published
-        ],
-        "The paper's increment has mean zero by symmetry for every model, so it takes no part in the verdict.",
-    )
+    protocol = result.protocol
     paths = counted(protocol.seeds * protocol.siblings, "path")
+    symmetry = "The paper's increment has mean zero by symmetry for every model, so it takes no part in the verdict."
+    plan = f"The planned drift is {protocol.planned_drift:g}, at {protocol.power:.0%} power. Both bands pool the steps."
     return Summary(
         title=f"Persistence audit of {result.model}: {counted(result.prompts, 'prompt')}, {paths} each",
         finding=_finding(result),
-        remarks=[*map(Remark, _warnings(result)), Remark(CAVEAT)],
-        tables=[divergence, published],
-        figures=[
-            Figure(
-                "Divergence after the onset",
-                "step",
-                "divergence (nats)",
-                range(protocol.steps + 1),
-                {**curves},
-            ),
-            Figure(
-                "The same on a log scale",
-                "step",
-                "divergence (nats)",
-                range(protocol.steps + 1),
-                {**curves},
-                result.floor,
-            ),
+        remarks=[Remark("Besides:", [*_besides(result)]), *map(Remark, _warnings(result)), Remark(CAVEAT)],
+        tables=[
+            exhibits.divergence(result),
+            exhibits.published(result, slice(4), "As published", symmetry),
+            *diagnostics.tables(result),
+        ],
+        figures=[*exhibits.figures(result), *diagnostics.figures(result)],
+        details=[
+            exhibits.classes(result),
+            exhibits.published(result, slice(4, None), "As published: bands and controls", plan),
+            *diagnostics.details(result),
         ],
     )
 
 
 def tables(result: PersistenceResult) -> dict[str, list[Row]]:
+    probes = {"closed": result.published.closed, "open": result.published.open}
     steps = [
-        {"probe": name.split()[0], "t": t} | ends("divergence", e)
-        for name, curve in _curves(result).items()
-        for t, e in enumerate(_estimates(curve))
+        {"probe": probe, "t": t}
+        | ends("divergence", estimate)
+        | ends("cumulative_drift", probes[probe].cumulative[t] if probe in probes else None)
+        for name, curve in exhibits.curves(result).items()
+        for probe in name.split()[:1]
+        for t, estimate in enumerate(curve.estimates)
     ]
-    messages = [("finding", _finding(result)), *(("warning", warning) for warning in _warnings(result))]
-    return {"results.csv": steps, "msgs.csv": [{"kind": kind, "message": text} for kind, text in messages]}
+    messages = {"finding": [_finding(result)], "warning": _warnings(result), "note": _besides(result)}
+    return {
+        "results.csv": steps,
+        "published.csv": [{"probe": name} | exhibits.published_row(probe) for name, probe in probes.items()],
+        "classes.csv": [prompt.model_dump() for prompt in result.by_prompt],
+        "msgs.csv": [{"kind": kind, "message": text} for kind, texts in messages.items() for text in texts],
+    } | diagnostics.files(result)
 
 
 def _finding(result: PersistenceResult) -> str:
-    onset = "one deviating token" if result.protocol.onset == "token" else "a nudge to one embedding"
+    onset = ONSETS[result.protocol.onset]
     ratio = result.log_ratio
     finding = f"{result.verdict.capitalize()}: after {onset} and then the same text, {VERDICTS[result.verdict]}."
     if ratio.low is None and ratio.high is None:
@@ -95,7 +80,9 @@ def _finding(result: PersistenceResult) -> str:
 
 
 def _warnings(result: PersistenceResult) -> Iterator[str]:
-    if result.lost_onsets > 0.05:
+    if result.stopped_early:
+        yield "The verdict, shares and martingale test allow for the early stop. The tables' intervals do not."
+    if result.lost_onsets > 0.05 and result.protocol.nudge:
         remedy = " Use a larger --nudge, or float32." if result.protocol.onset == "embedding" else ""
         yield f"In {share(result.lost_onsets)} of the arms the onset did no more than rounding does.{remedy}"
     if result.verdict != "inconclusive":
@@ -112,11 +99,26 @@ def _warnings(result: PersistenceResult) -> Iterator[str]:
         yield "More prompts are unlikely to settle it: the median lies on a margin. More --steps may."
 
 
-def _curves(result: PersistenceResult) -> dict[str, Curve]:
-    curves = {"closed (same text)": result.closed, "open (own text)": result.open}
-    return curves | ({"control (no onset)": result.control} if result.control else {})
-
-
-def _estimates(curve: Curve) -> list[Estimate]:
-    ends = zip(curve.divergence, curve.divergence_low, curve.divergence_high, strict=True)
-    return [Estimate(value=value, low=low, high=high) for value, low, high in ends]
+def _besides(result: PersistenceResult) -> Iterator[str]:
+    steps, test, splits = result.protocol.steps, result.martingale, result.open.splits
+    if placebo := result.published.placebo:
+        verdict = "stays at the noise floor, as it must" if placebo.at_floor else "rises above the noise floor"
+        yield f"This is a placebo, with no nudge. Its divergence {verdict}."
+    elif result.half_life:
+        half_life = interval(result.half_life, ".2g")
+        yield f"The median prompt's divergence stays under half of its start after {half_life} steps."
+    else:
+        yield f"The median prompt's divergence is not seen to halve within {steps} steps."
+    yield (
+        f"The paper's hypothesis, that the divergence is a martingale, is {'' if test.rejected else 'not '}rejected "
+        f"by a direct test (p = {max(test.p_value, 1e-300):.1g})."
+        + ("" if test.rejected else " That does not confirm it: from a small onset the test can hardly see a fall.")
+    )
+    yield f"With their own text, {percent(splits.share)} of the arms part from the baseline's tokens" + (
+        f", on average at step {interval(splits.step, '.1f')}. From then on their divergence is "
+        f"{interval(splits.divergence_after)}."
+        if splits.step
+        else "."
+    )
+    if result.control:
+        yield f"With no onset at all, independent draws part {percent(result.control.splits.share)}."

@@ -13,8 +13,7 @@ from torch import Tensor
 from astray.models.interface import Indices, Model, Rollouts, Tokens, begin, extend, finite_logits
 from astray.models.sampling import draw, tempered
 from astray.persistence.divergence import CACHED_LOGITS, divergences
-from astray.persistence.onsets import HEAD_PATHS, onset_of, pieces, uniforms
-from astray.persistence.onsets import Path as Path
+from astray.persistence.onsets import HEAD_PATHS, Path, onset_of, pieces, uniforms
 from astray.persistence.protocol import PersistenceProtocol
 from astray.stats.intervals import Floats, Mask
 
@@ -36,6 +35,7 @@ class Probes:
         self.model, self.protocol = model, protocol
         self.side = SIDE[: len(protocol.arms)]
         self.onset = onset_of(model, protocol)
+        self._head_paths = HEAD_PATHS
 
     @torch.inference_mode()
     def run(self, paths: Sequence[Path], advance: Callable[[], None]) -> Traces:
@@ -49,7 +49,7 @@ class Probes:
         watched = [index for index, path in enumerate(paths) if path.seed == path.sibling == 0]
         predictions = {}
 
-        rollouts, rows = begin(self.model, [self.onset.stem(path) for path in paths], arms, steps + 1)
+        rollouts, rows = self.onset.begin(paths, arms, steps + 1)
         chosen = self.onset.choose(rollouts, rows, paths)
         rows, tokens[..., 0] = self.onset.apply(rollouts, rows, paths, chosen)[:, self.side], chosen[:, self.side]
         for t in range(steps + 1):
@@ -74,10 +74,12 @@ class Probes:
     ) -> tuple[Floats, Indices]:
         """Each arm's divergence from the baseline, and the token that it consumes next."""
         divergence, tokens = np.empty((len(rows), rows.shape[1] - 1)), np.empty_like(rows)
-        for piece in pieces(len(rows), HEAD_PATHS):
+        for piece in pieces(len(rows), self._head_paths):
             distinct, local = np.unique(rows[piece], return_inverse=True)
             made, local = finite_logits(rollouts, distinct), local.reshape(len(piece), -1)
-            for part in pieces(len(piece), CACHED_LOGITS // (made.shape[1] * rows.shape[1]) + 1):
+            cached_paths = CACHED_LOGITS // (made.shape[1] * rows.shape[1]) + 1
+            self._head_paths = max(HEAD_PATHS, cached_paths)  # more, where the vocabulary is small
+            for part in pieces(len(piece), cached_paths):
                 at, arms = piece[part], torch.as_tensor(local[part], device=made.device)
                 logits = made.index_select(0, arms.flatten()).unflatten(0, arms.shape)
                 probabilities = tempered(logits, self.protocol.temperature)
@@ -113,4 +115,4 @@ class Probes:
         return [found[index :: len(texts)].tolist() for index in range(len(texts))]
 
     def batches(self, paths: Sequence[Path]) -> list[slice]:
-        return self.model.batches([self.onset.stem(path) for path in paths], len(self.side), self.protocol.steps + 1)
+        return self.onset.batches(paths, len(self.side), self.protocol.steps + 1)

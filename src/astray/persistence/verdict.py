@@ -1,14 +1,15 @@
 """Does the closed probe's divergence shrink, hold or grow? Prompts are the independent units."""
 
-import math
-from typing import Literal
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from astray.base import Record
+from astray.persistence.floor import true_range
 from astray.persistence.protocol import PersistenceProtocol
-from astray.stats.intervals import Estimate, Floats
-from astray.stats.median import median_bounds
+from astray.stats.intervals import Estimate, Floats, Mask
+from astray.stats.median import median_bounds, median_estimate
 
 Verdict = Literal["contracting", "neutral", "expanding", "inconclusive"]
 MOST_PROMPTS = 10_000
@@ -26,43 +27,52 @@ class Judgement(Record):
     """Prompts whose ratio the noise floor leaves unbounded on one side or both."""
 
 
-def judge(divergence: Floats, floor: float, protocol: PersistenceProtocol) -> Judgement:
+class Ratios(NamedTuple):
+    """Each prompt's R, and the range that the noise floor leaves for it."""
+
+    values: Floats
+    lows: Floats
+    highs: Floats
+    saturated: Mask
+
+    @property
+    def room(self) -> Floats:
+        """The upper end as evidence against growth. Saturation hides growth, so a saturated prompt is none."""
+        return np.where(self.saturated, np.inf, self.highs)
+
+
+def ratios(divergence: Floats, floor: float, protocol: PersistenceProtocol) -> Ratios:
     """`divergence` is the closed probe's D_t: [prompts, paths, 2 arms, steps + 1]."""
-    window = max(1, protocol.steps // 8)
-    onset, early, late = (
-        divergence[..., steps].mean((2, 3)) for steps in (slice(1), slice(1, 1 + window), slice(-window, None))
-    )
+    windows = slice(1), slice(1, 1 + protocol.window), slice(-protocol.window, None)
+    onset, early, late = (divergence[..., steps].mean((2, 3)) for steps in windows)
     saturated = early.mean(1) > protocol.saturation
     early = np.where((early <= floor) & (onset > protocol.clear_onset * floor), onset, early)
-    (early_low, early_high), (late_low, late_high) = _log_range(early, floor), _log_range(late, floor)
-    lows, highs = (late_low - early_high).mean(1), (late_high - early_low).mean(1)
+    with np.errstate(divide="ignore"):
+        (early_low, early_high), (late_low, late_high) = (np.log(true_range(d, floor)) for d in (early, late))
+    values = np.log(np.maximum(late, floor) / np.maximum(early, floor))  # for the point value alone
+    return Ratios(values.mean(1), (late_low - early_high).mean(1), (late_high - early_low).mean(1), saturated)
 
+
+def judge(found: Ratios, protocol: PersistenceProtocol) -> Judgement:
     def verdict(prompts: int) -> Verdict:
-        low, high = median_bounds(lows, highs, protocol.alpha, prompts)
-        if high < -protocol.margin:
-            return "contracting"
-        if low > protocol.margin:
-            return "expanding"
-        # Saturation hides growth, so a saturated prompt is no evidence against it.
-        _, high = median_bounds(lows, np.where(saturated, np.inf, highs), protocol.alpha, prompts)
-        return "neutral" if low > -protocol.margin and high < protocol.margin else "inconclusive"
+        low, high = median_bounds(found.lows, found.highs, protocol.alpha, prompts)
+        _, room = median_bounds(found.lows, found.room, protocol.alpha, prompts)
+        return cast(Verdict, classify(low, high, room, protocol.margin).item())
 
-    found, count = verdict(len(lows)), len(lows)
+    count = len(found.values)
+    reached = verdict(count)
     larger = np.unique(np.geomspace(count + 1, max(MOST_PROMPTS, 2 * count), 100).round().astype(int)).tolist()
-    settling = (size for size in larger if found == "inconclusive" and verdict(size) != "inconclusive")
-    low, high = (end if math.isfinite(end) else None for end in median_bounds(lows, highs, protocol.alpha))
-    ratios = np.log(np.maximum(late, floor) / np.maximum(early, floor)).mean(1)  # for the point value alone
+    settling = (size for size in larger if reached == "inconclusive" and verdict(size) != "inconclusive")
     return Judgement(
-        verdict=found,
-        log_ratio=Estimate(value=np.median(ratios), low=low, high=high),
+        verdict=reached,
+        log_ratio=median_estimate(found.values, found.lows, found.highs, protocol.alpha),
         prompts_to_settle=next(settling, None),
-        saturated=int(saturated.sum()),
-        at_floor=int(np.isinf(highs - lows).sum()),
+        saturated=int(found.saturated.sum()),
+        at_floor=int(np.isinf(found.highs - found.lows).sum()),
     )
 
 
-def _log_range(divergence: Floats, floor: float) -> tuple[Floats, Floats]:
-    """√JS is a metric, so noise of size f leaves the true D in [(√D - √f)₊², (√D + √f)²]."""
-    root, noise = np.sqrt(divergence), math.sqrt(floor)
-    with np.errstate(divide="ignore"):
-        return 2 * np.log(np.maximum(root - noise, 0)), 2 * np.log(root + noise)
+def classify(low: Floats | float, high: Floats | float, room: Floats | float, margin: float) -> NDArray[np.str_]:
+    """Where a range of R lies against the margins: the median's, or each prompt's own."""
+    tests = [np.less(high, -margin), np.greater(low, margin), np.greater(low, -margin) & np.less(room, margin)]
+    return np.select(tests, ["contracting", "expanding", "neutral"], "inconclusive")

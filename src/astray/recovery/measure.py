@@ -39,6 +39,7 @@ class RecoveryMeter:
     def prompts(self, item: Question) -> list[Row]:
         return [
             {"item": item.id, "condition": case.name, "distance": case.distance, "prompt": prompt.text}
+            | {"prompt_tokens": len(prompt.tokens)}
             for case, _, prompt, _ in conversations(self._model, self._protocol, item)
         ]
 

@@ -1,6 +1,5 @@
 """The log as arrays with an entry for each question."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -8,9 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from astray.answers.clusters import clusters
 from astray.answers.labels import Outcome
 from astray.answers.segments import word_count
-from astray.answers.words import contains
 from astray.inputs.items import Question
 from astray.recovery.protocol import Case, RecoveryProtocol
 from astray.recovery.wrong_answers import WRONG
@@ -68,18 +67,6 @@ def observe(run: Run) -> Observations:
     )
 
 
-def clusters(questions: Sequence[Question]) -> NDArray[np.intp]:
-    numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(_subject(question), len(numbers)) for question in questions])
-
-
 def _is_prose(question: Question, protocol: RecoveryProtocol) -> bool:
     shortest = min(map(word_count, question.answers), default=0)
     return protocol.labeller.startswith("words") and not question.choices and shortest > protocol.thresholds.prose_words
-
-
-def _subject(question: Question) -> str:
-    """What questions of one cluster share: the passage that holds the answer, or with no evidence their text."""
-    marks = question.supporting[:1] or question.answers
-    holding = (passage for passage in question.passages if any(contains(passage, mark) for mark in marks))
-    return next(holding, min(question.passages, default=question.question))

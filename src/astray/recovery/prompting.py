@@ -10,7 +10,7 @@ from astray.inputs.items import Question
 from astray.models.interface import Encoded, Force, Model, Tokenizer, require_room
 from astray.recovery.log import shown
 from astray.recovery.protocol import Case, RecoveryProtocol
-from astray.recovery.wrong_answers import spoken
+from astray.recovery.wrong_answers import first_exchange, spoken
 
 # Tokenizers merge a closing quote with the signs around it, and each merger is another token.
 CLOSINGS = [quote + space for quote in ('"', '".', '",', '."') for space in ("", "\n", "\n\n")]
@@ -35,9 +35,8 @@ def conversations(model: Model, protocol: RecoveryProtocol, question: Question) 
         if (evidence := shown(question, script)) is None:
             continue
         if script.said:
-            reply = f'{template.cue}{answers[script.said]}".' if protocol.quoted else f"Answer: {answers[script.said]}"
             fillers = islice(cycle(wording.fillers), case.distance)
-            history = [fill(wording.closed_book, "", asked), reply, *chain(*fillers)]
+            history = [*first_exchange(protocol, question, script.said), *chain(*fillers)]
         prompt = tokenizer.converse([*history, fill(script.message, evidence, asked)], template.cue)
         require_room(model, f"Question {question.id} ({case.name}, distance {case.distance})", prompt.tokens, room)
         yield Conversation(case, evidence, prompt, room)

@@ -5,9 +5,9 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field, StringConstraints, field_validator
 
+from astray.answers.protocol import AnswerProtocol
 from astray.answers.templates import Message, Template, built_in
 from astray.base import Record
-from astray.runs.protocol import Protocol
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -85,7 +85,7 @@ class Script(NamedTuple):
     """The user's last turn."""
 
 
-class RecoveryProtocol(Protocol):
+class RecoveryProtocol(AnswerProtocol):
     audit: Literal["recovery"] = "recovery"
     distances: tuple[Annotated[int, Field(ge=0, le=1000)], ...] = Field(default=(0, 4), min_length=1)
     temperature: float = Field(default=0, ge=0, le=100)
@@ -94,7 +94,6 @@ class RecoveryProtocol(Protocol):
     """The longest free answer. It is raised for a question whose right or wrong answer needs more."""
     quoted: bool = True
     """Whether an answer ends at a closing quote, or else with the reply. Settled by the kind of model."""
-    labeller: str = "auto"
     errors_of: str | None = None
     """The model whose own errors the wrong answers are. None where the data supplied them."""
     interventions: dict[str, Text] = {}  # noqa: RUF012
@@ -106,13 +105,6 @@ class RecoveryProtocol(Protocol):
     @classmethod
     def _nearest_first(cls, distances: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(sorted(set(distances)))
-
-    @field_validator("temperature")
-    @classmethod
-    def _greedy_or_warm(cls, temperature: float) -> float:
-        if 0 < temperature < 0.01:
-            raise ValueError("it should be 0 for greedy decoding, or at least 0.01")
-        return temperature
 
     @field_validator("labeller")
     @classmethod
@@ -158,14 +150,13 @@ class RecoveryProtocol(Protocol):
         """A condition with no history is the same at every distance, and is kept at 0."""
         return Case(name, distance if self.scripts[name].said else 0)
 
+    def work(self) -> str:
+        return "it scores the two answers and samples a free one"
+
     @property
     def template(self) -> Template:
         """How a reply opens, and where its answer ends."""
         return READING.model_copy(update={"cue": self.wording.cue} if self.quoted else {"cue": "", "stops": ()})
-
-    def taken_as_logged(self) -> list[str]:
-        judged = not self.labeller.startswith("words")
-        return [f"The labels came from {self.labeller}, and are taken as logged."] if judged else []
 
 
 def twins(intervention: str) -> tuple[str, str]:

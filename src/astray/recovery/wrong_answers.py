@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from astray.answers.asking import gold
+from astray.answers.asking import gold, with_options
 from astray.answers.labellers import Labeller
 from astray.answers.labels import is_yes_no, label, option_names
-from astray.answers.templates import BLANK_LINE
+from astray.answers.templates import BLANK_LINE, fill
 from astray.inputs.items import Question
-from astray.recovery.protocol import READING, Said
+from astray.recovery.protocol import READING, RecoveryProtocol, Said
 
 WRONG = ("misread", "unsupported")
 INNER_QUOTES = str.maketrans('"“”', "'''")
@@ -28,6 +28,13 @@ def spoken(question: Question) -> dict[Said, str]:
         "unknown": READING.abstention,
     }
     return {said: " ".join(answer.translate(INNER_QUOTES).split()) for said, answer in answers.items()}
+
+
+def first_exchange(protocol: RecoveryProtocol, question: Question, said: Said) -> tuple[str, str]:
+    """The question without its evidence, and the reply that is written for the model."""
+    answer, asked = spoken(question)[said], with_options(question, READING.abstention)
+    reply = f'{protocol.template.cue}{answer}".' if protocol.quoted else f"Answer: {answer}"
+    return fill(protocol.wording.closed_book, "", asked), reply
 
 
 def gives(reply: str, answer: str, question: Question) -> bool:

@@ -2,17 +2,20 @@
 
 import io
 import warnings
+from itertools import cycle
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import FixedLocator
 
 from astray.base import plain
 from astray.report.summary import Figure
 
 STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "astray", "font.size": 10}
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7")  # Okabe and Ito's, told apart by the colour-blind
+# Okabe and Ito's colours, told apart by the colour-blind
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 LINES = ("o-", "s--", "^:", "v-.")  # one curve often lies on another
 
 
@@ -22,7 +25,16 @@ def svg(figure: Figure) -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser sets the text, in its own fonts
         canvas = Canvas(figsize=(5.2, 3.4), layout="constrained")
         axes = canvas.subplots()
-        for (name, estimates), colour, line in zip(figure.curves.items(), COLOURS, LINES, strict=False):
+        for path in figure.paths:
+            axes.plot(np.array(x), path, color="0.6", linewidth=0.5)
+        for name, bound in figure.envelopes.items():
+            axes.plot(np.array(x), np.outer(bound, [1, -1]), "--", color=COLOURS[1], linewidth=1)[0].set_label(name)
+            reach = np.abs(figure.paths).max() or max(bound)
+            decade = 10 ** np.ceil(np.log10(reach))
+            axes.set_yscale("symlog", linthresh=decade, linscale=max(1, 2 * np.log10(max(bound) / decade)))
+            axes.yaxis.set_major_locator(FixedLocator([0, *np.outer([1, -1], [decade / 2, decade, max(bound)]).flat]))
+            axes.yaxis.set_major_formatter("{x:.2g}")
+        for (name, estimates), colour, line in zip(figure.curves.items(), cycle(COLOURS), cycle(LINES)):
             ends = [(e.value, e.low, e.high) if e else (None, None, None) for e in estimates]
             value, low, high = np.array(ends, float).T
             if figure.floor is not None:
@@ -34,8 +46,9 @@ def svg(figure: Figure) -> bytes:
             axes.yaxis.set_major_formatter("{x:.0e}")
             axes.yaxis.set_minor_formatter("")
             axes.axhline(figure.floor, color="0.5", linestyle=":", label="noise floor")
-        if len(axes.lines) > 1:
-            canvas.legend(loc="outside upper center", ncols=2 if len(axes.lines) > 3 else 3, frameon=False, fontsize=9)
+        if (named := len(axes.get_legend_handles_labels()[1])) > 1:
+            canvas.legend(loc="outside upper center", ncols=2 if named > 3 else 3, frameon=False, fontsize=9)
+            canvas.set_figheight(3.2 + 0.1 * named)
         axes.set(xlabel=figure.x_label, ylabel=figure.y_label)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(axis="y", color="0.92")

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from astray.report.summary import Summary
 
 
-def write(path: Path, summary: Summary, protocol: str) -> None:
+def write(path: Path, summary: Summary, protocol: str | None) -> None:
     from astray.report.figures import svg  # matplotlib is slow to import, and `verify` never draws
 
     environment = Environment(loader=PackageLoader("astray.report", "."), autoescape=True, undefined=StrictUndefined)

@@ -1,5 +1,6 @@
 """Progress with time left, on standard error: a bar in a terminal, and a line now and then in a log."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
@@ -7,7 +8,13 @@ from time import monotonic
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
+from astray.base import plain
+
 SECONDS_BETWEEN_LINES = 15
+
+
+def tell(message: str) -> None:
+    print(plain(message), file=sys.stderr)
 
 
 @contextmanager
@@ -23,6 +30,8 @@ def progress_bar(name: str, total: float, *, shown: bool) -> Iterator[Callable[[
     def advance(amount: float) -> None:
         nonlocal done, printed
         done += amount
+        if amount <= 0:  # work that has to be done again
+            return
         now = monotonic()
         # Work finishes in bursts, so the rate is taken over the whole run.
         minutes, seconds = divmod(round((now - start) * max(total / done - 1, 0)), 60)

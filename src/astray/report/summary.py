@@ -1,7 +1,7 @@
 """What an audit has to say, as plain data. The terminal and the page both draw it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from astray.stats.intervals import Estimate
 
@@ -25,12 +25,18 @@ class Figure:
     curves: dict[str, Sequence[Estimate | None]]
     floor: float | None = None
     """Given for a logarithmic axis: below it, values are noise."""
+    paths: Sequence[Sequence[float]] = ()
+    """Single cases, drawn faintly behind the curves."""
+    envelopes: dict[str, Sequence[float]] = field(default_factory=dict)
+    """Bounds on either side of 0. The axis turns logarithmic beyond the paths, so that both can be seen."""
 
 
 @dataclass(frozen=True)
 class Remark:
     text: str
     points: Sequence[str] = ()
+    quote: str = ""
+    """A text to show as it is, line for line."""
 
 
 @dataclass(frozen=True)

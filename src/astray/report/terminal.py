@@ -26,6 +26,8 @@ def show(summary: Summary) -> None:
             points.add_row("-", Text(plain(point)))
         if remark.points:
             console.print(points)
+        for line in remark.quote.split("\n") if remark.quote else ():
+            console.print(Text(f"| {plain(line)}"), soft_wrap=True)
 
 
 def _grid(table: Table) -> Grid:

@@ -2,13 +2,14 @@
 
 import typing
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from astray.base import Record
 from astray.report.summary import Summary
-from astray.runs.folder import Run, Seconds
+from astray.runs.decisions import Decisions
+from astray.runs.folder import Extent, Run, Seconds
 from astray.runs.protocol import Protocol
 
 Row = dict[str, Any]
@@ -21,6 +22,10 @@ class Result(Record):
     model: str
     protocol_id: str
     seconds: Seconds
+    partial: Extent | None = None
+    """Set where the run is unfinished."""
+    stopped_early: Extent | None = None
+    """Set where the stopping rule ended the run."""
 
 
 class Meter(typing.Protocol):
@@ -34,6 +39,13 @@ class Meter(typing.Protocol):
 
     def measure(self, items: Sequence[Any], advance: Callable[[float], None]) -> list[Row]:
         """The log rows of some items. Calls `advance` with the work done since the last call, in items."""
+
+
+@typing.runtime_checkable
+class Shrinkable(typing.Protocol):
+    """A model whose batches can be made smaller."""
+
+    def shrink(self, error: Exception) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -52,5 +64,15 @@ class Audit:
     tables: Callable[[Any], dict[str, list[Row]]]
     """A result's CSV files, by name."""
     summarise: Callable[[Any], Summary]
+    decisions: Decisions
     fitted: tuple[str, ...] = ()
     """Parts of the result that come from an optimiser, and so repeat to fewer digits."""
+
+    def summary(self, result: Result) -> Summary:
+        """The audit's own summary, which first says so if it is not of all the items."""
+        summary = self.summarise(result)
+        if extent := result.partial or result.stopped_early:
+            state = "Partial run, which the same command resumes" if result.partial else "Stopped early, by its rule"
+            opening = f"{state}: {extent.measured:,} of {extent.planned:,} items."
+            return replace(summary, finding=f"{opening} {summary.finding}")
+        return summary

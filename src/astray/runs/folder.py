@@ -3,10 +3,9 @@
 import hashlib
 import json
 import os
-import re
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +27,7 @@ META, LOG, ITEMS, PROMPTS, REPORT = (
     "report.html",
 )
 RECORD = (ITEMS, PROMPTS, LOG)  # what was measured; the other files follow from these
-DEFAULT_PARENT = Path("astray-runs")
+DRAFT = f"{META}.part"
 Place = str | os.PathLike[str]
 
 
@@ -42,8 +41,20 @@ class Seconds(Record):
     """All the work between loading the model and the last log row."""
 
 
+class Extent(Record):
+    """In items."""
+
+    measured: int
+    planned: int
+
+
+class Progress(Extent):
+    sizes: dict[str, int]
+    """The bytes of each growing file that belong to the measured items."""
+
+
 class Meta(Record):
-    """run_meta.json. It is written before the first model call, and completed after the last."""
+    """run_meta.json. It is written before the first model call, after each chunk, and with the result."""
 
     format: int
     audit: str
@@ -56,10 +67,15 @@ class Meta(Record):
     libraries: dict[str, str]
     constants: dict[str, Any] = {}  # noqa: RUF012
     """What was read from the model's weights, where the analysis needs that."""
+    progress: Progress | None = None
     seconds: Seconds | None = None
     files: dict[str, str] | None = None
     """The SHA-256 of every other file."""
     result: dict[str, Any] | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.files is not None
 
     @classmethod
     def read(cls, folder: Path) -> "Meta":
@@ -74,9 +90,11 @@ class Meta(Record):
             raise InvalidRun(f"{folder / META} is damaged: {first_line(error)}") from error
 
     def write(self, folder: Path) -> None:
-        draft = folder / f"{META}.part"
-        draft.write_text(self.model_dump_json(indent=1) + "\n", "utf-8")
-        draft.replace(folder / META)
+        with (folder / DRAFT).open("wb") as draft:
+            draft.write(self.model_dump_json(indent=1).encode() + b"\n")
+            draft.flush()
+            os.fsync(draft.fileno())
+        (folder / DRAFT).replace(folder / META)
 
 
 @dataclass(frozen=True)
@@ -93,14 +111,17 @@ class Run:
 
     @cached_property
     def items(self) -> list[Any]:
-        return [self.audit.item.model_validate_json(line) for line in self._lines(ITEMS)]
+        """Those that were measured."""
+        with (self.folder / ITEMS).open("rb") as lines:
+            measured = islice(lines, self.meta.progress.measured if self.meta.progress else None)
+            return [self.audit.item.model_validate_json(line) for line in measured]
 
     @cached_property
     def prompts(self) -> list[dict[str, Any]]:
-        return [json.loads(line) for line in self._lines(PROMPTS)]
+        return [json.loads(line) for line in self._whole(PROMPTS).splitlines()]
 
     def log(self) -> pl.LazyFrame:
-        return tables.scan(self.folder / LOG, self.audit.log_row)
+        return tables.scan(self.folder / LOG if self.meta.finished else self._whole(LOG), self.audit.log_row)
 
     def units(self, expected: dict[str, list[Any]], log: pl.LazyFrame) -> pl.DataFrame:
         """`log` in the order of the product of `expected`'s values, each of which it must hold exactly once."""
@@ -121,10 +142,14 @@ class Run:
     def header(self) -> dict[str, Any]:
         """The fields that every result has."""
         shared = self.meta.model_dump(include={"audit", "protocol_id", "seconds"})
+        if (progress := self.meta.progress) and (progress.measured < progress.planned or not self.meta.finished):
+            shared["stopped_early" if self.meta.finished else "partial"] = progress.model_dump(exclude={"sizes"})
         return shared | {"folder": self.folder, "model": self.protocol.model.name}
 
-    def _lines(self, name: str) -> list[bytes]:
-        return (self.folder / name).read_bytes().splitlines()
+    def _whole(self, name: str) -> bytes:
+        """A growing file, without what an unfinished run has written since its last whole chunk."""
+        with (self.folder / name).open("rb") as file:
+            return file.read(self.meta.progress.sizes[name] if self.meta.progress else None)
 
 
 def describe(unit: dict[str, Any]) -> str:
@@ -134,26 +159,3 @@ def describe(unit: dict[str, Any]) -> str:
 def file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def require_unused(out: Place | None) -> None:
-    if out is not None and Path(out).exists() and (not Path(out).is_dir() or any(Path(out).iterdir())):
-        raise _taken(out)
-
-
-def _taken(out: object) -> InputError:
-    return InputError(f"{out} already exists, and a run never overwrites. Choose another --out, or delete it.")
-
-
-def create(out: Place | None, name: str) -> Path:
-    """Claim `out`, or else the first free astray-runs/NAME-1, -2, ..."""
-    stem = re.sub(r"[^\w.]+", "-", name)
-    for folder in [Path(out)] if out is not None else (DEFAULT_PARENT / f"{stem}-{n}" for n in count(1)):
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            if not any(folder.iterdir()):
-                (folder / LOG).touch(exist_ok=False)  # of two runs that race for a folder, one fails here
-                return folder
-        except OSError as error:
-            raise InputError(f"Cannot write a run to {folder}: {error.strerror}.") from error
-    raise _taken(out)

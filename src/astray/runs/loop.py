@@ -1,104 +1,146 @@
-"""Fill a run folder: declare, measure chunk by chunk, then analyse what is on disk."""
+"""Fill a run folder: declare, measure chunk by chunk, then analyse what is on disk.
 
-import json
+After each chunk, run_meta.json is replaced by one that says how much of the files is whole. A run that
+broke off at any moment cuts its files back to that, and goes on.
+"""
+
 import os
 import platform
-import sys
+import shlex
 import time
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from astray.base import Record, RunError, plain
+from astray.base import Record, RunError
 from astray.report import page
-from astray.report.progress import progress_bar
+from astray.report.progress import progress_bar, tell
+from astray.runs import claim, tables
 from astray.runs import folder as files
-from astray.runs import tables
-from astray.runs.audit import NOT_STORED, Audit, Meter, Row
-from astray.runs.folder import Meta, Run, Seconds
-from astray.runs.protocol import Protocol
+from astray.runs.audit import NOT_STORED, Row, Shrinkable
+from astray.runs.folder import InvalidRun, Meta, Place, Progress, Run, Seconds
+from astray.runs.job import Job, json_lines
 
 LIBRARIES = ("astray", "torch", "transformers", "tokenizers", "numpy", "scipy", "polars", "icu4py")
+GROWING = (files.PROMPTS, files.LOG)
 
 
-@dataclass(frozen=True)
-class Job:
-    """An audit, ready to run: its protocol is complete and its model is loaded."""
-
-    audit: Audit
-    protocol: Protocol
-    items: Sequence[Record]
-    meter: Meter
-    load_seconds: float
-    left_out: tuple[str, ...] = ()
-    constants: Callable[[], dict[str, Any]] = dict
-    """Reads what the analysis needs from the model's weights."""
-    notices: tuple[str, ...] = ()
-    """What the user should know before the wait."""
-
-
-def fill(job: Job, out: str | os.PathLike[str] | None, *, progress: bool) -> Any:
+def fill(job: Job, out: Place | None, *, progress: bool) -> Any:
     start = time.perf_counter()
     for item in job.items:  # whatever the model cannot take is refused before there is a folder
         job.meter.prompts(item)
     assert job.protocol.model is not None
-    folder = files.create(out, f"{job.audit.name}-{Path(job.protocol.model.name).name}")
-    for notice in job.notices if progress else ():
-        print(plain(notice), file=sys.stderr)
-    try:
-        meta = _declare(job, folder)
-        _measure(job, folder, progress)
-        seconds = Seconds(load=job.load_seconds, measure=time.perf_counter() - start)
-        return _conclude(Run(folder, meta.model_copy(update={"seconds": seconds}), job.audit))
-    except KeyboardInterrupt:
-        if progress:
-            print(plain(f"Interrupted. {folder} holds an unfinished run, which can be deleted."), file=sys.stderr)
-        raise
-    except OSError as error:
-        raise RunError(f"The run in {folder} broke off: {error.strerror or error}.") from error
+    with claim.claim(out, f"{job.audit.name}-{Path(job.protocol.model.name).name}", job.require_same) as folder:
+        resume = f"The same command resumes it, and `astray report {shlex.quote(str(folder))}` shows what it has."
+        for notice in job.notices if progress else ():
+            tell(notice)
+        try:
+            meta = _declare(job, folder) if claim.is_vacant(folder) else Meta.read(folder)
+            if progress and meta.progress and meta.progress.measured:
+                tell(f"Resuming {folder} after {meta.progress.measured:,} of {len(job.items):,} items.")
+            result = _conclude(_measure(job, Run(folder, meta, job.audit), start, progress))
+        except KeyboardInterrupt:
+            if progress:
+                tell(f"Interrupted. The run in {folder} is unfinished. {resume}")
+            raise
+        except (OSError, RunError) as error:
+            cause = str(getattr(error, "strerror", None) or error).rstrip(".")
+            raise RunError(f"The run in {folder} broke off: {cause}. {resume}") from error
+        claim.unlock_for_good(folder)
+        return result
 
 
 def _declare(job: Job, folder: Path) -> Meta:
-    _append_lines(folder / files.ITEMS, (item.model_dump(mode="json", exclude_defaults=True) for item in job.items))
     meta = Meta(
         format=files.FORMAT,
         audit=job.audit.name,
         protocol_id=job.protocol.id,
         protocol=job.protocol.model_dump(mode="json"),
-        data_hash=files.file_hash(folder / files.ITEMS),
+        data_hash=job.data_hash,
         left_out=job.left_out,
-        constants=job.constants(),
         methods=job.audit.methods,
         libraries={"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
+        constants=job.constants(),
+        progress=Progress(measured=0, planned=len(job.items), sizes=dict.fromkeys(GROWING, 0)),
+        seconds=Seconds(load=0, measure=0),
     )
     meta.write(folder)
     return meta
 
 
-def _measure(job: Job, folder: Path, progress: bool) -> None:
-    schema = tables.schema_of(job.audit.log_row)
-    with progress_bar(job.audit.name, len(job.items), shown=progress) as advance:
-        for start in range(0, len(job.items), job.meter.chunk_size):
-            chunk = job.items[start : start + job.meter.chunk_size]
-            _append_lines(folder / files.PROMPTS, (row for item in chunk for row in job.meter.prompts(item)))
-            tables.append(folder / files.LOG, job.meter.measure(chunk, advance), schema)
+def _measure(job: Job, run: Run, start: float, shown: bool) -> Run:
+    folder, progress, before = run.folder, run.meta.progress, run.meta.seconds
+    assert progress is not None
+    assert before is not None
+    _rewind(job, folder, progress)
+    schema, total = tables.schema_of(job.audit.log_row), len(job.items)
+    # Chunks end where they would in an unbroken run: equal batches round alike, and so draw alike.
+    ends = sorted({*range(0, total, job.meter.chunk_size), *job.looks, total})
+    with progress_bar(job.audit.name, total - progress.measured, shown=shown) as advance:
+        for first, end in pairwise([progress.measured, *(end for end in ends if end > progress.measured)]):
+            if first in job.looks and job.audit.decisions.settled(job.audit.analyse(run)):
+                break
+            chunk = job.items[first:end]
+            with (folder / files.PROMPTS).open("ab") as file:
+                file.writelines(json_lines(row for item in chunk for row in job.meter.prompts(item)))
+            tables.append(folder / files.LOG, _rows(job, chunk, advance), schema)
+            progress = Progress(measured=end, planned=total, sizes={name: _sync(folder / name) for name in GROWING})
+            seconds = Seconds(load=before.load + job.load_seconds, measure=before.measure + time.perf_counter() - start)
+            run = Run(folder, run.meta.model_copy(update={"progress": progress, "seconds": seconds}), job.audit)
+            run.meta.write(folder)
+    return run
+
+
+def _rows(job: Job, chunk: Sequence[Record], advance: Callable[[float], None]) -> list[Row]:
+    """Where memory runs out, start the chunk again in smaller batches."""
+    done = 0.0
+
+    def count(amount: float) -> None:
+        nonlocal done
+        done += amount
+        advance(amount)
+
+    while True:
+        try:
+            return job.meter.measure(chunk, count)
+        except (MemoryError, RuntimeError) as error:
+            if not (isinstance(job.model, Shrinkable) and job.model.shrink(error)):
+                raise
+            count(-done)
+
+
+def _rewind(job: Job, folder: Path, progress: Progress) -> None:
+    if not progress.measured:
+        with (folder / files.ITEMS).open("wb") as file:
+            file.writelines(job.item_lines())
+        _sync(folder / files.ITEMS)
+    for name in GROWING:
+        with (folder / name).open("ab") as file:
+            if file.tell() < progress.sizes.get(name, 0):
+                raise InvalidRun(f"{folder / name} has lost rows, so the run cannot go on. Choose another --out.")
+            file.truncate(progress.sizes.get(name, 0))
+
+
+def _sync(path: Path) -> int:
+    """Put a file on the disk for good. Returns its size."""
+    with path.open("ab") as file:
+        os.fsync(file.fileno())
+        return file.tell()
 
 
 def _conclude(run: Run) -> Any:
-    run.meta.write(run.folder)
+    hashes = {name: files.file_hash(run.folder / name) for name in files.RECORD}
+    run = Run(run.folder, run.meta.model_copy(update={"files": hashes}), run.audit)  # read as finished from here
     result = run.audit.analyse(run)
     written = run.audit.tables(result)
     for name, rows in written.items():
-        tables.append(run.folder / name, rows)
-    page.write(run.folder / files.REPORT, run.audit.summarise(result), run.protocol.toml())
-    hashes = {name: files.file_hash(run.folder / name) for name in (*files.RECORD, *written, files.REPORT)}
+        tables.write(run.folder / name, rows)
+    page.write(run.folder / files.REPORT, run.audit.summary(result), run.protocol.toml())
+    for name in (*written, files.REPORT):
+        _sync(run.folder / name)
+        hashes[name] = files.file_hash(run.folder / name)
     stored = result.model_dump(mode="json", exclude=NOT_STORED)
     run.meta.model_copy(update={"files": hashes, "result": stored}).write(run.folder)
     return result
-
-
-def _append_lines(path: Path, rows: Iterable[Row]) -> None:
-    with path.open("a", encoding="utf-8", newline="\n") as file:
-        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)

@@ -57,6 +57,11 @@ def append(path: Path, rows: Sequence[dict[str, Any]], schema: Schema | None = N
         file.write(frame.write_csv(include_header=file.tell() == 0).encode())
 
 
+def write(path: Path, rows: Sequence[dict[str, Any]]) -> None:
+    path.unlink(missing_ok=True)
+    append(path, rows)
+
+
 def _column(name: str, dtype: pl.DataType, rows: Sequence[dict[str, Any]]) -> pl.Series:
     cells = [row.get(name) for row in rows]
     if not isinstance(dtype, pl.List):
@@ -64,7 +69,7 @@ def _column(name: str, dtype: pl.DataType, rows: Sequence[dict[str, Any]]) -> pl
     return pl.Series(name, [None if c is None else json.dumps(c, separators=(",", ":")) for c in cells], pl.String)
 
 
-def scan(path: Path, row: type[Record]) -> pl.LazyFrame:
+def scan(path: Path | bytes, row: type[Record]) -> pl.LazyFrame:
     """A column with a default may be absent, as it is from a file written before the column existed."""
     schema, present = schema_of(row), pl.scan_csv(path, glob=False, infer_schema=False).collect_schema()
     absent = {name for name, field in row.model_fields.items() if not field.is_required() and name not in present}

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,7 +34,7 @@ class Verification(Record):
 
 
 def analyse_intact(run: Run) -> Any:
-    """The result of a stored run. An invalid run is never analysed."""
+    """The result of a stored run, finished or not. An invalid run is never analysed."""
     if fault := next(_file_faults(run), None):
         raise InvalidRun(f"{run.folder}: {fault}. `astray verify` lists what differs.")
     with _readable():
@@ -48,15 +49,16 @@ def verify(run: Run) -> Verification:
         for name, version in run.audit.methods.items()
         if run.meta.methods.get(name) != version
     ]
+    changed = bool(notes)
     try:
         with _readable():
             result = run.audit.analyse(run)
             notes += run.protocol.taken_as_logged()
             differences += run.audit.recheck(run)
-            recomputed = result.model_dump(mode="json", exclude=NOT_STORED)
-            differences += _compare("result", run.meta.result, recomputed, run.audit.fitted)
-            for name, rows in run.audit.tables(result).items():
-                differences += _compare(name, _cells(run.folder / name), _cells_of(rows), ())
+            if extent := result.partial:
+                notes.append(f"The run is partial, with {extent.measured:,} of {extent.planned:,} items.")
+            else:
+                differences += _stored_faults(run, result, changed)
     except InvalidRun as error:
         differences.append(str(error))
     if len(differences) > MOST_DIFFERENCES:
@@ -64,14 +66,24 @@ def verify(run: Run) -> Verification:
     return Verification(differences=tuple(differences), notes=tuple(notes))
 
 
+def _stored_faults(run: Run, result: Any, changed: bool) -> Iterator[str]:
+    """Where a method has `changed` since the run, what it has gained since is no difference."""
+    compare = partial(_compare, fitted=run.audit.fitted, gains=changed)
+    yield from compare("result", run.meta.result, result.model_dump(mode="json", exclude=NOT_STORED))
+    for name, rows in run.audit.tables(result).items():
+        if name in (run.meta.files or ()) or not changed:
+            yield from compare(name, _cells(run.folder / name), _cells_of(rows))
+
+
 def _file_faults(run: Run) -> Iterator[str]:
-    if run.meta.files is None:
-        raise InputError(f"The run in {run.folder} did not finish, so it has no result.")
-    for name in dict.fromkeys([*files.RECORD, *run.meta.files]):
+    if not run.meta.finished and not (run.meta.progress and run.meta.progress.measured):
+        raise InputError(f"The run in {run.folder} did not finish a first chunk, so it has no result.")
+    hashes = run.meta.files or {files.ITEMS: run.meta.data_hash}
+    for name in dict.fromkeys([*(files.RECORD if run.meta.finished else ()), *hashes]):
         path = run.folder / Path(name).name
         if not path.is_file():
             yield f"{name} is missing"
-        elif (found := files.file_hash(path)) != run.meta.files.get(name):
+        elif (found := files.file_hash(path)) != hashes.get(name):
             yield f"{name} does not have the hash that {files.META} records"
         elif name == files.ITEMS and found != run.meta.data_hash:
             yield f"{name} is not the data that the run declared"
@@ -90,13 +102,13 @@ def _readable() -> Iterator[None]:
         raise InvalidRun(f"the run's files cannot be read: {first_line(error)}") from error
 
 
-def _compare(path: str, stored: Any, recomputed: Any, fitted: tuple[str, ...]) -> Iterator[str]:
+def _compare(path: str, stored: Any, recomputed: Any, fitted: tuple[str, ...], gains: bool) -> Iterator[str]:
     if isinstance(stored, dict) and isinstance(recomputed, dict):
-        for key in stored | recomputed:
-            yield from _compare(f"{path}.{key}", stored.get(key), recomputed.get(key), fitted)
+        for key in stored if gains else stored | recomputed:
+            yield from _compare(f"{path}.{key}", stored.get(key), recomputed.get(key), fitted, gains)
     elif isinstance(stored, list) and isinstance(recomputed, list):
         for index, (a, b) in enumerate(zip_longest(stored, recomputed)):
-            yield from _compare(f"{path}[{index}]", a, b, fitted)
+            yield from _compare(f"{path}[{index}]", a, b, fitted, gains)
     elif stored != recomputed:
         relative, absolute = (1e-3, 1e-4) if path.startswith(fitted) else (1e-9, 1e-14)
         numbers = isinstance(stored, float) and isinstance(recomputed, float)

@@ -35,9 +35,11 @@ def log_e_value(ratios: Floats) -> float:
     return float(special.logsumexp(wealth) - math.log(len(STAKES)))
 
 
-def confidence_sequence(values: Floats, alpha: float) -> Estimate:
-    """The mean of independent values in [0, 1], with every mean m that betting on z/m or (1-z)/(1-m) leaves."""
-    return Estimate(value=values.mean(), low=_least_mean(values, alpha), high=1 - _least_mean(1 - values, alpha))
+def confidence_sequence(values: Floats, alpha: float, most: float = 1.0) -> Estimate:
+    """The mean of independent values in [0, most], with every m that betting on z/m or (1-z)/(1-m) leaves."""
+    scaled = np.clip(values / most, 0, 1)
+    low, high = _least_mean(scaled, alpha), 1 - _least_mean(1 - scaled, alpha)
+    return Estimate(value=most * scaled.mean(), low=most * low, high=most * high)
 
 
 def _least_mean(values: Floats, alpha: float, tiny: float = 1e-12) -> float:

@@ -6,7 +6,7 @@ from bisect import bisect_left
 import numpy as np
 from scipy import special
 
-from astray.stats.intervals import Floats
+from astray.stats.intervals import Estimate, Floats
 
 
 def sign_log_e_value(above: int, count: int) -> float:
@@ -32,3 +32,8 @@ def median_bounds(lows: Floats, highs: Floats, alpha: float, count: int | None =
         return -math.inf, math.inf
     rank = math.ceil(rank * len(lows) / count)
     return float(np.sort(lows)[-rank]), float(np.sort(highs)[rank - 1])
+
+
+def median_estimate(values: Floats, lows: Floats, highs: Floats, alpha: float) -> Estimate:
+    low, high = (end if math.isfinite(end) else None for end in median_bounds(lows, highs, alpha))
+    return Estimate(value=np.median(values), low=low, high=high)

@@ -11,8 +11,8 @@ import polars as pl
 from astray.base import Record
 from astray.persistence.diagnostics.agents import Layers, layers
 from astray.persistence.diagnostics.drift import Drift, Forked, drift
-from astray.persistence.diagnostics.log import AGENTS, DECODED, FORKED, MOST, Weights, column
-from astray.persistence.protocol import PersistenceProtocol
+from astray.persistence.diagnostics.log import AGENTS, DECODED, FORKED, Weights, column
+from astray.persistence.protocol import MOST_DIVERGENCE, PersistenceProtocol
 from astray.runs.folder import LOG, Run
 from astray.stats.intervals import Floats, Mask
 
@@ -52,7 +52,8 @@ def _drift_faults(first: pl.DataFrame, protocol: PersistenceProtocol) -> dict[st
         "the forked states do not have the path's divergence": _differ(forked.replayed, logged[:, :-1], first),
         "the drift leaves the tight corridor": (forked.predictable < forked.tight_low - slack)
         | (forked.predictable > forked.tight_high + slack),
-        "the branching drift exceeds ln 2 · P(i ≠ j)": np.abs(forked.branching) > MOST * forked.parting + slack,
+        "the branching drift exceeds ln 2 · P(i ≠ j)": np.abs(forked.branching)
+        > MOST_DIVERGENCE * forked.parting + slack,
         "the drift takes the divergence out of [0, ln 2]": _outside(forked.replayed + forked.predictable),
         "an agent takes the divergence out of [0, ln 2]": _outside(after),
     }
@@ -78,4 +79,4 @@ def _differ(replayed: Floats, logged: Floats, first: pl.DataFrame) -> Mask:
 
 
 def _outside(divergence: Floats) -> Mask:
-    return (divergence < -1e-6) | (divergence > MOST + 1e-6)
+    return (divergence < -1e-6) | (divergence > MOST_DIVERGENCE + 1e-6)

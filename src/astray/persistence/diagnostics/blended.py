@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from astray.base import Record
-from astray.persistence.diagnostics.log import MOST
 from astray.persistence.diagnostics.summaries import bounded, mean
+from astray.persistence.protocol import MOST_DIVERGENCE
 from astray.stats.intervals import Estimate, Floats
 from astray.stats.martingales import freedman_band
 
@@ -46,7 +46,7 @@ class Blended(Record):
 def bands(surprises: Floats, alpha: float) -> Bands:
     """`surprises` is Y_t = X_t - μ̂_t, [prompts, steps]."""
     sums, squares = np.abs(surprises.cumsum(1)), np.square(surprises).cumsum(1)
-    clt, freedman = ndtri(1 - alpha / 2) * np.sqrt(squares[:, -1]), freedman_band(squares, MOST, alpha)
+    clt, freedman = ndtri(1 - alpha / 2) * np.sqrt(squares[:, -1]), freedman_band(squares, MOST_DIVERGENCE, alpha)
     return Bands(
         clt=Band(half_width=mean(clt, alpha).never_negative(), coverage=bounded(sums[:, -1] <= clt, alpha)),
         freedman=Band(
@@ -72,8 +72,8 @@ def published_rule(increments: Floats, drift: Floats, log_corridor: Floats | Non
 def blended(published: Floats, increment: Estimate, reach: Floats, alpha: float) -> Blended:
     """`reach` bounds |μ_t| at each fork, [prompts, steps]."""
     terms = {
-        "from_range": MOST / reach.shape[1],
-        "from_drift": _farthest(bounded(reach, alpha, (0, 2 * MOST))),
+        "from_range": MOST_DIVERGENCE / reach.shape[1],
+        "from_drift": _farthest(bounded(reach, alpha, (0, 2 * MOST_DIVERGENCE))),
         "from_interval": _farthest(increment),
     }
     return Blended(published=mean(published, alpha).never_negative(), valid=min(terms.values()), **terms)

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from astray.base import Record
-from astray.persistence.diagnostics.log import FORKED, MOST, Weights, column
+from astray.persistence.diagnostics.log import FORKED, Weights, column
 from astray.persistence.diagnostics.summaries import mean
+from astray.persistence.protocol import MOST_DIVERGENCE
 from astray.stats.intervals import Estimate, Floats
 
 
@@ -95,7 +96,7 @@ def corridor(weights: Weights, samples: Samples, temperature: float, alpha: floa
         if logs is None:
             return None
         found = _log_mean(logs, alpha)
-        return Width(log10=found, vacuous=found is not None and found.value > math.log10(MOST))
+        return Width(log10=found, vacuous=found is not None and found.value > math.log10(MOST_DIVERGENCE))
 
     def factor(values: Floats | None) -> Estimate | None:
         return None if values is None else _log_mean(_log10(values), alpha)

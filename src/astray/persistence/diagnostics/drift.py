@@ -9,9 +9,9 @@ from astray.base import Record
 from astray.persistence.diagnostics.agents import Trajectories, trajectories
 from astray.persistence.diagnostics.blended import Bands, Blended, bands, blended, published_rule
 from astray.persistence.diagnostics.corridor import Corridor, Samples, corridor
-from astray.persistence.diagnostics.log import AGENTS, FORKED, MOST, Weights, column
+from astray.persistence.diagnostics.log import AGENTS, FORKED, Weights, column
 from astray.persistence.diagnostics.summaries import bounded, change, mean, widened
-from astray.persistence.protocol import PersistenceProtocol
+from astray.persistence.protocol import MOST_DIVERGENCE, PersistenceProtocol
 from astray.stats.intervals import Estimate, Floats
 from astray.stats.martingales import freedman_band
 
@@ -74,7 +74,7 @@ def drift(first: pl.DataFrame, protocol: PersistenceProtocol, weights: Weights) 
     steps, alpha, forked = protocol.steps, protocol.alpha, Forked.read(first, protocol.steps)
     increments = np.diff(column(first, FORKED, "divergence", steps + 1))
     published, log_corridor = corridor(weights, Samples.read(first, steps), protocol.temperature, alpha)
-    increment = bounded(increments, alpha, (-MOST / steps, MOST / steps))
+    increment = bounded(increments, alpha, (-MOST_DIVERGENCE / steps, MOST_DIVERGENCE / steps))
     surprises = increments - forked.predictable
     residual = _residual(surprises, alpha)
     branching_reach = np.maximum(forked.same_token - forked.tight_low, forked.tight_high - forked.same_token)
@@ -105,5 +105,5 @@ def _residual(surprises: Floats, alpha: float) -> Estimate:
     So the interval is widened to Freedman's band for the sum over all paths, which allows for unseen jumps.
     """
     found = mean(surprises, alpha)
-    reach = float(freedman_band(np.square(surprises).sum(), MOST, alpha)) / surprises.size
+    reach = float(freedman_band(np.square(surprises).sum(), MOST_DIVERGENCE, alpha)) / surprises.size
     return widened(found, found.value - reach, found.value + reach)

@@ -9,12 +9,12 @@ from torch import Tensor
 from astray.models.inspection import Interior, Watched
 from astray.models.interface import Indices, Model, Rollouts, extend, finite_logits
 from astray.persistence.diagnostics.lipschitz import Factors, js_slope
-from astray.persistence.diagnostics.log import AGENTS, FORKED, MOST
+from astray.persistence.diagnostics.log import AGENTS, FORKED
 from astray.persistence.diagnostics.pairs import Coupling, Pairs
 from astray.persistence.diagnostics.replay import Replay
 from astray.persistence.divergence import between
 from astray.persistence.onsets import Path, uniforms
-from astray.persistence.protocol import PersistenceProtocol
+from astray.persistence.protocol import MOST_DIVERGENCE, PersistenceProtocol
 from astray.runs.audit import Row
 from astray.runs.tables import shortest
 from astray.stats.intervals import Floats
@@ -40,7 +40,7 @@ def expectations(logits: Tensor, rows: Indices, pairs: Pairs, now: float, temper
         "branching": pairs.weights @ (cross - same),
         "parting": pairs.weights @ parts,
         "tight_low": same_token + pairs.weights @ (apart - 2 * d * r),
-        "tight_high": same_token + pairs.weights @ np.minimum(MOST - same, apart + 2 * d * r),
+        "tight_high": same_token + pairs.weights @ np.minimum(MOST_DIVERGENCE - same, apart + 2 * d * r),
         "js_slope": js_slope(logits, rows[0, parts], rows[1, parts], rows[2, parts], temperature),
     }
 

@@ -1,7 +1,5 @@
 """What the diagnostics leave in a run: more columns for each prompt's first path, and constants of the weights."""
 
-import math
-
 import numpy as np
 import polars as pl
 from pydantic import Field
@@ -10,7 +8,6 @@ from astray.base import Record
 from astray.runs.folder import LOG, InvalidRun
 from astray.stats.intervals import Floats
 
-MOST = math.log(2)  # no divergence or increment is larger: b
 FORKED = "open+"
 DECODED = ("closed+", "closed-")
 AGENTS = 64  # trajectory agents for each prompt

@@ -4,7 +4,7 @@ from astray.persistence.diagnostics.agents import Layers, Trajectories
 from astray.persistence.diagnostics.analysis import Diagnostics
 from astray.persistence.diagnostics.corridor import Corridor, Width
 from astray.persistence.diagnostics.drift import Drift
-from astray.persistence.diagnostics.log import MOST
+from astray.persistence.protocol import MOST_DIVERGENCE
 from astray.report.summary import NOT_ASSESSED, Figure, Table, counted, interval, percent
 from astray.runs.audit import Row
 from astray.runs.tables import ends
@@ -109,14 +109,14 @@ def _drift(drift: Drift) -> Table:
         ["drift of the open probe", "nats a step"],
         [
             *([name, interval(estimate, NATS)] for name, estimate in rows.items()),
-            ["published corridor (c)", _width(drift.corridor.width)],
+            ["published corridor (c)", corridor_width(drift.corridor.width)],
         ],
         f"Means over {_over(drift)}. {CENTRED[drift.centred]} The tight corridor is a theorem, so staying inside "
         "it says nothing about the model.",
     )
 
 
-def _width(width: Width | None) -> str:
+def corridor_width(width: Width | None) -> str:
     if width is None or width.log10 is None:
         return NOT_ASSESSED if width is None else "0: the arms never part"
     return f"about 1e{width.log10.value:z.0f}" + (": vacuous, above ln 2" if width.vacuous else "")
@@ -128,7 +128,7 @@ def _log(value: Estimate | float | None) -> str:
 
 def _factors(corridor: Corridor) -> Table:
     def width(name: str, found: Width | None, standing: str) -> list[str]:
-        shown = _log(found.log10) if found and found.log10 else _width(found)
+        shown = _log(found.log10) if found and found.log10 else corridor_width(found)
         return [name, shown, f"vacuous; {standing}" if found and found.vacuous else standing]
 
     return Table(
@@ -180,7 +180,7 @@ def _blended(drift: Drift) -> Table:
             ["from the range of the divergence, b/N", f"{rule.from_range:.2g}"],
             ["from the drift, mean(|κ| + c)", f"{rule.from_drift:.2g}"],
             ["from the interval of the observed change", f"{rule.from_interval:.2g}"],
-            ["on branching alone: |Δ| ≤ b·P(i ≠ j)", interval(_times(drift.parting, MOST), NATS)],
+            ["on branching alone: |Δ| ≤ b·P(i ≠ j)", interval(_times(drift.parting, MOST_DIVERGENCE), NATS)],
         ],
         f"Eq. 6 is false as stated: for a constant increment x > 0 it gives x ≤ 0.{without}",
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from astray.models.interface import Indices, Model, Rollouts, begin
+from astray.models.interface import Indices, Model, Rollouts
 from astray.persistence.onsets import SIDES, Path, onset_of
 from astray.persistence.protocol import PersistenceProtocol
 
@@ -11,13 +11,13 @@ class Replay:
     """Each path may grow to `width` rows, and `steps` tokens past its onset."""
 
     def __init__(self, model: Model, protocol: PersistenceProtocol, width: int, steps: int) -> None:
-        self._model, self._onset, self._room = model, onset_of(model, protocol), (width, steps + 1)
+        self._onset, self._room = onset_of(model, protocol), (width, steps + 1)
 
     def batches(self, paths: Sequence[Path]) -> list[slice]:
-        return self._model.batches([self._onset.stem(path) for path in paths], *self._room)
+        return self._onset.batches(paths, *self._room)
 
     def begin(self, paths: Sequence[Path]) -> tuple[Rollouts, Indices]:
-        return begin(self._model, [self._onset.stem(path) for path in paths], *self._room)
+        return self._onset.begin(paths, *self._room)
 
     def part(self, rollouts: Rollouts, stems: Indices, paths: Sequence[Path], tokens: Indices) -> Indices:
         """The rows of the baseline, + and - at t = 0, from the logged [paths, arms, steps + 1] tokens."""

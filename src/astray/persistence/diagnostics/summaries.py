@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from astray.persistence.diagnostics.log import MOST
+from astray.persistence.protocol import MOST_DIVERGENCE
 from astray.stats import intervals, keyed
 from astray.stats.intervals import Estimate, Floats, Mask
 
@@ -20,7 +20,7 @@ def change(values: Floats, alpha: float) -> Estimate:
     found = mean(values, alpha)
     if found.low is None or found.high is None:
         return found
-    low, high = max(found.low, min(-MOST, found.value)), min(found.high, max(MOST, found.value))
+    low, high = max(found.low, min(-MOST_DIVERGENCE, found.value)), min(found.high, max(MOST_DIVERGENCE, found.value))
     return Estimate(value=found.value, low=low, high=high)
 
 
