@@ -38,8 +38,16 @@ def save(path, count):
 def test_size(tmp_path, monkeypatch, name, limit, value, unit):
     monkeypatch.setattr(limits, limit, value)
     assert len(read_questions(save(tmp_path / name, 10))) == 10
-    with pytest.raises(InputError, match=rf"{name} is over the limit of {value:,} {unit}\."):
+    with pytest.raises(InputError, match=rf"{name} is over the limit of {value:,} {unit}\. Give a part of it\.$"):
         read_questions(save(tmp_path / name, 100))
+
+
+def test_a_text_repeated_inside_parquets_lists_counts_each_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "BYTES", 50_000)
+    rows = [{"question": "Q", "ctxs": [{"text": "E" * 1000}], "answers": ["A"]}] * 100
+    pl.DataFrame(rows).write_parquet(tmp_path / "a.parquet")
+    with pytest.raises(InputError, match="bytes once decompressed"):
+        read_questions(tmp_path / "a.parquet")
 
 
 def test_nesting(tmp_path):

@@ -33,6 +33,8 @@ def read_table(data: Data, expected: Set[str]) -> Table:
     source = "the data"
     if isinstance(data, str | os.PathLike):
         return read_file(Path(data), expected)
-    if isinstance(data, list | tuple):
-        return Table(source, "list", (as_row(source, f"item {number}", item) for number, item in enumerate(data, 1)))
+    one_column = hasattr(data, "to_list") and hasattr(data, "dtype")  # a pandas or polars series
+    if isinstance(data, Sequence) or one_column:
+        items: Any = data
+        return Table(source, "list", (as_row(source, f"item {number}", item) for number, item in enumerate(items, 1)))
     return read_frame(source, data)

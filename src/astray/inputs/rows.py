@@ -103,6 +103,8 @@ class Row:
     def _checked(self, name: str, text: str) -> str:
         if len(text) > limits.CHARACTERS:
             raise self.error(name, f"is over the limit of {limits.CHARACTERS:,} characters. Shorten it")
+        if "\0" in text:
+            raise self.error(name, "holds a NUL character. Remove it")
         if not text.isascii() and (half := _HALF_CHARACTER.search(text)):
             raise self.error(name, f"holds {half[0]!r}, half of a character. Complete or remove it")
         return unicodedata.normalize("NFC", text)  # a model reads "é" and "e" with an accent as other tokens
@@ -121,13 +123,13 @@ class Row:
         )
 
 
-def as_row(source: str, place: str, item: Any, tabular: bool = False) -> Row:
+def as_row(source: str, place: str, item: Any) -> Row:
     """An object as a row of its fields, and a bare text as a row with the one field `text`."""
     if item is None or isinstance(item, str):
         return Row.of(source, place, [("text", item)])
     if not hasattr(item, "items"):
         raise InputError(f"{source}, {place}: found a {type(item).__name__}. Give an object with named fields.")
-    return Row.of(source, place, item.items(), tabular)
+    return Row.of(source, place, item.items())
 
 
 @lru_cache(maxsize=1024)
