@@ -43,6 +43,7 @@ SAME = {
     "title.csv": "Quiz, part 1, final\nQuestion\n\nquestion;evidence;answer\nWho won?;Zoë won, twice.;Zoë\n",
     "padded-title.csv": "Exported,2021-03-04,by Al\n,,\n" + TABLE,
     "old-mac.csv": TABLE.replace("\n", "\r"),
+    "excel-unicode.txt": "Quiz\r\nQuestion\tEvidence\tAnswer\r\nWho won?\tZoë won, twice.\tZoë\r\n".encode("utf-16"),
     "wrapped.json": json.dumps({"version": 2, "data": [ROW]}),
     **{f"{code}.csv": TABLE.encode(code) for code in ("cp1252", "utf-16", "utf-16-le", "utf-16-be")},
 }
@@ -72,7 +73,6 @@ def test_answers_keep_their_spelling(tmp_path, answer):
 def test_a_windows_code_page_is_read_with_a_notice(tmp_path, caplog, text, code):
     assert read(tmp_path, "a.csv", table(["Q", text, "A"]).encode(code))[0].passages == (text,)
     assert "a.csv is not UTF-8" in caplog.text
-    assert text[:12] in caplog.text.replace("\\xa0", "\xa0")
 
 
 @pytest.mark.parametrize("before", ["plain " * 50_000, '<meta charset="windows-1251">'], ids=["late", "declared"])
@@ -114,7 +114,9 @@ BAD = {
     "book.xlsx": (b"PK\3\4", "cannot be opened as a workbook"),
     "table.parquet": (b"PAR1", "not a whole Parquet file"),
     "cut.csv": (TABLE.encode("utf-16")[:-1], "Save it as UTF-8"),
-    "nul.csv": (TABLE + "\0", "NUL characters"),
+    "nul.csv": (TABLE + "Q," + "long " * 40 + "\0,A", "line 3: 'evidence' holds a NUL character"),
+    "picture.csv": (b"\x89PNG\r\n\x1a\n" + bytes(100), "is not text"),
+    "fenced.jsonl": (f"```json\n{LINE}\n```", "line 1: not valid JSON near '```json"),
     "titled.csv": ("sep=,\nQuiz\n" + HEADER + "Q,E,\n", "line 4: 'answer' is blank"),
     "cut.jsonl.gz": (gzip.compress(LINE.encode())[:-9], "not a whole gzip file"),
     "broken.jsonl": (f"{LINE}\n\n{LINE[:-1]}", "line 3: not valid JSON"),
@@ -123,6 +125,7 @@ BAD = {
     "half.jsonl": (json.dumps(ROW | {"answer": "\ud83d"}), "line 1: 'answer' holds .* half of a character"),
     "nan.jsonl": (json.dumps(ROW | {"answer": float("nan")}), "'answer' is blank"),
     "long.csv": (HEADER + 'Q,"E\nE",A\nQ,E, more,A\n', "line 4: 4 cells"),
+    "fenced.csv": (f"```csv\n{TABLE}```", "line 4: 1 cell from '```' on"),
     "short.csv": (HEADER + "Q,E\n", "line 2: 2 cells"),
     "spilled.csv": ("question,evidence,answer,\nQ,E, more,A\n", "line 2: 4 cells"),
     "quote.csv": (HEADER + 'Q,"E,A\nQ,E,A\n', "line 2: a quote is out of place"),

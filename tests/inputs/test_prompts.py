@@ -1,3 +1,4 @@
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -13,6 +14,7 @@ PROMPTS = [Prompt(id="1", text=TEXTS[0]), Prompt(id="2", text=TEXTS[1])]
     ("name", "content"),
     [
         ("a.txt", '\ufeff "Well," she said \r\n\r\nOne\u2028line'),
+        ("a.txt", 'Prompt\tTopic\n"""Well,"" she said"\tx\nOne\u2028line\ty\n'),
         ("a.csv", 'Prompt\n"""Well,"" she said"\nOne\u2028line\n'),
         ("a.json", '["\\"Well,\\" she said", "One\u2028line"]'),
         ("a.jsonl", '{"text": "\\"Well,\\" she said"}\n{"text": "One\u2028line"}'),
@@ -26,6 +28,15 @@ def test_files(tmp_path, name, content):
 def test_lists_and_frames():
     assert read_prompts(TEXTS) == read_prompts(pl.DataFrame({"prompt": TEXTS, "text": ["x", "y"]})) == PROMPTS
     assert read_prompts(TEXTS, limit=1) == PROMPTS[:1]
+
+
+def test_one_column_of_a_frame():
+    assert read_prompts(pl.Series(TEXTS)) == read_prompts(pd.Series(TEXTS)) == PROMPTS
+
+
+def test_a_tab_does_not_make_a_text_file_a_table(tmp_path):
+    (tmp_path / "a.txt").write_text("Once\tupon\ntext\n")
+    assert [prompt.text for prompt in read_prompts(tmp_path / "a.txt")] == ["Once\tupon", "text"]
 
 
 def test_a_field_map():

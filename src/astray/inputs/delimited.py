@@ -17,21 +17,22 @@ def read_delimited(source: str, text: str, separators: str, expected: Set[str]) 
     """The separator is the first of `separators` that gives the best header, unless the file declares its own."""
     if declared := _DECLARED.match(text):
         separators, text = declared[1], text[declared.end() :]
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-
-    def header_with(separator: str) -> Header:
-        return find_header([*islice(_lines(source, text[:100_000], separator, strict=False), HEAD)], expected)
-
-    separator = max(separators, key=header_with)
-    lines = islice(_lines(source, text, separator, strict=True), header_with(separator).position, None)
+    headers = {separator: header_with(source, text, separator, expected) for separator in separators}
+    separator = max(headers, key=headers.__getitem__)
+    lines = islice(_lines(source, text, separator, strict=True), headers[separator].position, None)
     if (header := next(lines, None)) is None:
         raise InputError(f"{source} has no rows. Add at least one.")
     format = f"text separated by {separator!r}, with the header on {header.place}"
     return Table(source, format, rows_under(source, header, lines))
 
 
+def header_with(source: str, text: str, separator: str, expected: Set[str]) -> Header:
+    return find_header([*islice(_lines(source, text[:100_000], separator, strict=False), HEAD)], expected)
+
+
 def _lines(source: str, text: str, separator: str, strict: bool) -> Iterator[Line]:
     """The cells of each row that has any, with the line on which it starts."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1
     try:

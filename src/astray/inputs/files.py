@@ -12,7 +12,7 @@ import chardet
 
 from astray.base import InputError
 from astray.inputs import limits
-from astray.inputs.delimited import read_delimited
+from astray.inputs.delimited import header_with, read_delimited
 from astray.inputs.frames import read_parquet
 from astray.inputs.objects import read_json
 from astray.inputs.rows import as_row
@@ -36,7 +36,7 @@ def read_file(path: Path, expected: Set[str]) -> Table:
         case ".tsv":
             return read_delimited(source, _text(source, content), "\t,;|", expected)
         case ".txt" | "":
-            return _read_lines(source, _text(source, content))
+            return _read_plain(source, _text(source, content), expected)
         case ".parquet":
             return read_parquet(source, content)
         case ".xlsx" | ".xlsm":
@@ -61,23 +61,23 @@ def _content(path: Path, zipped: bool) -> bytes:
 
 
 def _text(source: str, content: bytes) -> str:
-    found = chardet.detect(content, max_bytes=limits.BYTES, include_encodings=_ENCODINGS, no_match_encoding=None)
-    encoding = found["encoding"] or "utf-8"
+    encoding = chardet.detect(content, max_bytes=limits.BYTES, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise InputError(f"{source} is not text. Check that its name fits its format.")
+    # Nothing in a file says which code page it is in, so the user gets to see the guess.
+    if not encoding.lower().startswith(("utf", "ascii")):
+        notice = "%s is not UTF-8, and was read as %s. If its letters look wrong in --dry-run, save it as UTF-8."
+        logging.getLogger(__name__).warning(notice, source, encoding)
     try:
-        text = io.TextIOWrapper(io.BytesIO(content), encoding).read()
+        return io.TextIOWrapper(io.BytesIO(content), encoding).read()
     except UnicodeError:
         raise InputError(f"{source} is not whole {encoding} text. Save it as UTF-8 (in Excel, 'CSV UTF-8').") from None
-    if "\0" in text:
-        raise InputError(f"{source} holds NUL characters, so it is not text. Check that its name fits its format.")
-    # Nothing in a file says which code page it is in, so the user gets to see the guess.
-    if not encoding.lower().startswith("utf") and (letter := re.search(r"[^\0-\x7f]", text)):
-        sample = text[max(letter.start() - 15, 0) : letter.end() + 15]
-        notice = "%s is not UTF-8, and was read as %s: %r. If that looks wrong, save it as UTF-8."
-        logging.getLogger(__name__).warning(notice, source, encoding, sample)
-    return text
 
 
-def _read_lines(source: str, text: str) -> Table:
+def _read_plain(source: str, text: str, expected: Set[str]) -> Table:
+    """One text a line, or a table: Excel names its tab-separated and "Unicode Text" files .txt."""
+    if (header := header_with(source, text, "\t", expected)).known and header.wide:
+        return read_delimited(source, text, "\t", expected)
     if re.match(r'\s*(\[\s*)?\{\s*"', text):
         raise InputError(f"{source} is named as plain text but starts like JSON. Name it .jsonl or .json.")
     # Not splitlines(), which also breaks at separators that editors show within a line.

@@ -46,7 +46,7 @@ def rows_under(source: str, header: Line, lines: Iterable[Line]) -> Iterator[Row
     for place, cells in lines:
         if len(cells) != len(names) or any(cells[at] for at in gaps):
             raise InputError(
-                f"{source}, {place}: {len(cells)} cell{'s' * (len(cells) > 1)},"
+                f"{source}, {place}: {len(cells)} cell{'s' * (len(cells) > 1)} from {str(cells[0])[:20]!r} on,"
                 f" but {header.place} names {sum(map(bool, names))} columns."
                 " Name every column, fill out short rows and quote cells that hold the separator."
             )

@@ -17,6 +17,7 @@ _NOT_SPACE = re.compile(r"\S")
 
 def read_json(source: str, text: str) -> Table:
     values = list(islice(_values(source, text), limits.ROWS + 1))
+    limits.check(source, len(values), limits.ROWS, "rows")
     if len(values) == 1 and isinstance(items := values[0][1], list):
         return Table(source, "JSON", (as_row(source, f"item {n}", item) for n, item in enumerate(items, 1)))
     rows = (as_row(source, f"line {line}", value) for line, value in values)
@@ -37,7 +38,8 @@ def _values(source: str, text: str) -> Iterator[tuple[int, Any]]:
                 f"{source}, line {line}: nested over the limit of {limits.DEPTH} levels. Flatten it."
             ) from None
         except ValueError as error:
-            raise InputError(f"{source}, line {line}: not valid JSON ({error}). Correct it there.") from None
+            near = text[max(getattr(error, "pos", start) - 15, start) :][:30]
+            raise InputError(f"{source}, line {line}: not valid JSON near {near!r} ({error}). Correct it.") from None
         yield line, value
 
 
