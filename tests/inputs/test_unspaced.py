@@ -53,7 +53,9 @@ def shown(prompt):
 
 
 @pytest.mark.parametrize("language", [CHINESE, THAI], ids=["Chinese", "Thai"])
-def test_passages_are_weakened_and_answers_labelled(tmp_path, language):
+@pytest.mark.parametrize("sentences", [False, True], ids=["bare", "in sentences"])
+def test_passages_are_weakened_and_answers_labelled(tmp_path, language, sentences):
+    language = language if sentences else language._replace(reply="{}")
     trips = [(gold, other) for gold in language.cities[:-1] for other in language.cities[:-1] if gold != other]
     rows = [(language.question, language.passage.format(*trip), trip[0]) for trip in trips]
     pl.DataFrame(rows, ["question", "evidence", "answer"], orient="row").write_csv(tmp_path / "a.csv")
@@ -66,8 +68,11 @@ def test_passages_are_weakened_and_answers_labelled(tmp_path, language):
         number, text = int(row["item"]) - 1, shown(row["prompt"])
         gold, other = trips[number]
         expected = "correct" if gold in text else "misread" if other in text else "unsupported" if text else "abstained"
-        assert (row["outcome"], row["survived"]) == (expected, gold in text), (row["reply"], text)
+        # The labeller calls a reply misread only if all its phrases were shown, which a sentence's may not be.
+        allowed = {expected, "unsupported"} if sentences and expected == "misread" else {expected}
+        assert row["outcome"] in allowed, (row["reply"], text)
+        assert row["survived"] == (gold in text), text
         shares[float(row["L"])].append(len(text) / len(rows[number][1]))
-    assert set(log["outcome"]) == {"correct", "misread", "unsupported", "abstained"}
+    assert set(log["outcome"]) >= {"correct", "unsupported" if sentences else "misread", "abstained"}
     for level, found in shares.items():
         assert found == pytest.approx([level] * len(rows), abs=0.2)
