@@ -64,6 +64,7 @@ class World:
             survived=none,
             kept=none,
             valid_runs=np.full(none.shape, SEEDS),
+            censored=none.astype(np.intp),
             cut_off=none.astype(int),
             log_weights=none[..., None],
         )

@@ -11,8 +11,8 @@ def model(tmp_path_factory):
     import tiny
 
     folder = tmp_path_factory.mktemp("tiny")
-    tiny.module(n_positions=1024).save_pretrained(folder)
-    tiny.tokenizer(tiny.CHAT).save_pretrained(folder)
+    tiny.module().save_pretrained(folder)
+    tiny.tokenizer(tiny.TURNS).save_pretrained(folder)
     return folder
 
 

@@ -8,6 +8,7 @@ from astray.models.loading import load_model
 
 CONTROL = ["<s>", "</s>", "<|user|>", "<|assistant|>"]
 CHAT = "{{ bos_token }}<|user|>{{ messages[0].content }}</s><|assistant|>"
+TURNS = "{{ bos_token }}{% for m in messages %}<|{{ m.role }}|>{{ m.content }}</s>{% endfor %}<|assistant|>"
 VOCABULARY = 256 + len(CONTROL)
 SIZES = {
     "vocab_size": VOCABULARY,

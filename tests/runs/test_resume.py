@@ -15,7 +15,7 @@ from scripted import questions, reader
 import astray
 from astray.evidence import measure as evidence
 from astray.persistence import measure as persistence
-from astray.recovery.measure import RecoveryMeter
+from astray.recovery import measure as recovery
 from astray.runs import tables
 from astray.runs.claim import is_finished
 
@@ -33,7 +33,7 @@ AUDITS = {
 def _chunks_of_two(monkeypatch):
     monkeypatch.setattr(evidence, "RUNS_A_CHUNK", 4)
     monkeypatch.setattr(persistence, "PATHS_A_CHUNK", 2)
-    monkeypatch.setattr(RecoveryMeter, "chunk_size", 2)
+    monkeypatch.setattr(recovery, "QUESTIONS_A_CHUNK", 2)
     monkeypatch.setattr("astray.report.figures.svg", lambda figure: b"")  # drawing is most of a small run
 
 
@@ -165,7 +165,7 @@ def kill_at_random(folder):
     import astray.api.recovery
     import astray.report.figures
 
-    evidence.RUNS_A_CHUNK, persistence.PATHS_A_CHUNK, RecoveryMeter.chunk_size = 4, 2, 2
+    evidence.RUNS_A_CHUNK, persistence.PATHS_A_CHUNK, recovery.QUESTIONS_A_CHUNK = 4, 2, 2
     astray.report.figures.svg = lambda figure: b""
     chance, kills = random.Random(0), dict.fromkeys(AUDITS, 0)
     for audit, run in AUDITS.items():

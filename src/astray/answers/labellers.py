@@ -23,13 +23,18 @@ UserLabeller = Callable[[str, Question, str], bool | str]
 DEFAULT_JUDGE = "facebook/bart-large-mnli"
 
 
+def declared_as(labeller: str | UserLabeller | None) -> tuple[str | None, UserLabeller | None]:
+    """What a protocol calls a labeller, and the function if it is the user's own."""
+    return (FUNCTION + function_id(labeller), labeller) if callable(labeller) else (labeller, None)
+
+
 def choose(
     declared: str, long_answers: bool, function: UserLabeller | None, device: str | None, *, weights: bool = True
 ) -> tuple[str, Labeller]:
     """The labeller, and its full name for the protocol."""
     kind, _, name = declared.partition(":")
     if function is not None:
-        return FUNCTION + function_id(function), _by_function(function)
+        return declared, _by_function(function)
     if kind == "function":
         raise InputError(f"The protocol's labeller is {declared}. Pass it from Python as labeller=.")
     if kind == "entailment" or long_answers:

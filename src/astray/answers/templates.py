@@ -50,6 +50,9 @@ class Template(Record):
         ends = [at for stop in self.stops if (at := reply.find(stop, start)) >= 0]
         return Answer(reply[start : min(ends, default=None)].strip(), start, bool(ends))
 
+    def is_complete(self, reply: str) -> bool:
+        return self.read(reply).complete
+
 
 def fill(message: str, evidence: str, question: str) -> str:
     return re.sub(r"\{(evidence|question)\}", lambda m: evidence if m[1] == "evidence" else question, message)

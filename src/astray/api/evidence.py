@@ -1,30 +1,33 @@
 """The evidence audit, from Python."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from astray.answers import labellers
 from astray.answers.labellers import UserLabeller
-from astray.api.loading import load_declared
+from astray.api.loading import Source
 from astray.api.records import open_run
 from astray.base import InputError
 from astray.evidence import settle, toy
 from astray.evidence.analysis import EvidenceResult
 from astray.evidence.audit import EVIDENCE
+from astray.evidence.prompting import Prompter, Weakener
 from astray.evidence.protocol import EvidenceProtocol
 from astray.evidence.relabel import Relabelling
+from astray.evidence.served import ServedMeter
 from astray.inputs.items import Question
 from astray.inputs.questions import describe_questions, read_questions
 from astray.inputs.records import Data
 from astray.runs import verification
+from astray.runs.audit import Meter
 from astray.runs.claim import require_unfinished
+from astray.runs.crew import Solo
 from astray.runs.folder import Place
 from astray.runs.job import Job
 from astray.runs.loop import fill
 from astray.runs.protocol import FUNCTION
-from astray.runs.stopping import scheduled
 
 
 def audit_evidence(
@@ -44,45 +47,57 @@ def plan_evidence(
     data: Data,
     model: Any = None,
     *,
-    tokenizer: Any = None,
-    device: str | None = None,
-    dtype: str | None = None,
     limit: int | None = None,
     fields: Mapping[str, str] | None = None,
     protocol: Place | None = None,
-    weaken: str | Callable[[Question, float], str] | None = None,
+    weaken: str | Weakener | None = None,
     labeller: str | UserLabeller | None = None,
-    weights: bool = True,
-    **settings: Any,
+    **options: Any,
 ) -> Job:
-    """Everything before the first measurement. `settings` are fields of `EvidenceProtocol`, and override its file.
-
-    Without `weights`, the job can show its prompts but not run.
-    """
-    weakener, function = weaken if callable(weaken) else None, labeller if callable(labeller) else None
+    """Everything before the first measurement. `options` are fields of `Source` and of `EvidenceProtocol`."""
+    weakener, (labeller, function) = weaken if callable(weaken) else None, labellers.declared_as(labeller)
     if isinstance(data, str) and data == "toy":
         if model is not None:
             raise InputError("The toy anchor brings its own model. Leave out --model, or write ./toy for a file.")
-        data, model = toy.questions(max(limit or 0, toy.QUESTIONS)), toy.model()
-        settings["seeds"] = settings.get("seeds") or (None if protocol else 1)
-    names = {"weaken": FUNCTION if weakener else weaken, "labeller": FUNCTION if function else labeller}
-    declared = EvidenceProtocol.declare(protocol, **settings | names)
+        data, model = toy.questions(max(limit or 0, toy.QUESTIONS)), toy.NAME
+        options["seeds"] = options.get("seeds") or (None if protocol else 1)
+    source = Source.take(model, options)
+    declared = EvidenceProtocol.declare(protocol, **options, weaken=FUNCTION if weakener else weaken, labeller=labeller)
     questions = read_questions(data, limit=limit, fields=fields)
     declared = settle.for_data(declared, questions, weakener)
+    settle.require_possible(declared, served=source.base_url is not None)
+    equip = partial(_equip, source, declared, questions, weakener, function)
+    return source.job(equip, partial(describe_questions, data, fields=fields))
 
+
+def _equip(
+    source: Source,
+    declared: EvidenceProtocol,
+    questions: Sequence[Question],
+    weakener: Weakener | None,
+    function: UserLabeller | None,
+) -> Job:
     start = time.perf_counter()
-    loaded, declared = load_declared(model, tokenizer, device, dtype, declared, {"toy": toy.model}, weights=weights)
-    name, label = labellers.choose(declared.labeller, declared.long_answers, function, device, weights=weights)
+    model: Any
+    make_meter: Callable[..., Meter]
+    if source.base_url is None:
+        model, declared = source.load(declared, {"toy": toy.model})
+        from astray.evidence.measure import EvidenceMeter
+
+        make_meter = EvidenceMeter
+    else:
+        think = declared.think_tokens > 0
+        model, declared = source.connect(declared, declared.temperature, declared.top_logprobs, think=think)
+        assert model.identity.server is not None
+        make_meter, declared = ServedMeter, declared.changed(top_logprobs=model.identity.server.top_logprobs)
+    name, label = labellers.choose(
+        declared.labeller, declared.long_answers, function, source.device, weights=source.weights
+    )
     load_seconds = time.perf_counter() - start
-
-    from astray.evidence.measure import EvidenceMeter
-    from astray.evidence.prompting import Prompter
-
-    declared = settle.for_model(declared, loaded.tokenizer).changed(labeller=name)
-    asked, left_out = settle.scorable(declared, questions, loaded.tokenizer)
-    meter = EvidenceMeter(loaded, declared, Prompter(loaded, declared, asked, weakener), label)
-    understood = partial(describe_questions, data, fields=fields)
-    return scheduled(Job(EVIDENCE, declared, asked, meter, load_seconds, left_out, loaded, understood))
+    declared = settle.for_model(declared, model.tokenizer).changed(labeller=name)
+    asked, left_out = settle.scorable(declared, questions, model.tokenizer)
+    meter = make_meter(model, declared, Prompter(model, declared, asked, weakener), label)
+    return Job(EVIDENCE, declared, asked, Solo(meter, model), load_seconds, left_out)
 
 
 def relabel(
@@ -100,10 +115,10 @@ def relabel(
         raise InputError(f"{run} is a {stored.audit.name} run, which has no labels.")
     if verification.analyse_intact(stored).partial:
         raise InputError(f"The run in {run} is unfinished. Resume it first, with the command that began it.")
-    start, function = time.perf_counter(), labeller if callable(labeller) else None
-    declared = stored.protocol.changed(labeller=FUNCTION if function else labeller, relabels=stored.meta.protocol_id)
+    start, (named, function) = time.perf_counter(), labellers.declared_as(labeller)
+    declared = stored.protocol.changed(labeller=named, relabels=stored.meta.protocol_id)
     name, label = labellers.choose(declared.labeller, declared.long_answers, function, device)
     meter, seconds = Relabelling(stored, label), time.perf_counter() - start
-    job = Job(EVIDENCE, declared.changed(labeller=name), stored.items, meter, seconds, stored.meta.left_out)
+    job = Job(EVIDENCE, declared.changed(labeller=name), stored.items, Solo(meter), seconds, stored.meta.left_out)
     result: EvidenceResult = fill(job, out, progress=progress)
     return result

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from astray.answers import labels
 from astray.api.errors import read_errors
-from astray.api.loading import load_declared
+from astray.api.loading import Source
 from astray.base import InputError
 from astray.inputs.items import Question
 from astray.inputs.prompts import describe_prompts, read_prompts
@@ -19,10 +19,10 @@ from astray.persistence.protocol import PAPER_PROMPTS, PRESETS, Opening, Persist
 from astray.recovery.protocol import RecoveryProtocol
 from astray.recovery.wrong_answers import first_exchange
 from astray.runs.claim import require_unfinished
+from astray.runs.crew import Solo
 from astray.runs.folder import Place
 from astray.runs.job import Job
 from astray.runs.loop import fill
-from astray.runs.stopping import scheduled
 
 if TYPE_CHECKING:
     from astray.models.interface import Model
@@ -47,18 +47,17 @@ def plan_persistence(
     data: Data,
     model: Any = None,
     *,
-    tokenizer: Any = None,
-    device: str | None = None,
-    dtype: str | None = None,
     limit: int | None = None,
     fields: Mapping[str, str] | None = None,
     protocol: Place | None = None,
     preset: str | None = None,
-    weights: bool = True,
-    **settings: Any,
+    **options: Any,
 ) -> Job:
-    """As `plan_evidence`, where `settings` are fields of `PersistenceProtocol`, and override `preset` too."""
-    declared = declare(protocol, preset, **settings)
+    """As `plan_evidence`, with the fields of `PersistenceProtocol`, which override `preset` too."""
+    source = Source.take(model, options)
+    if source.base_url is not None:
+        raise InputError("Persistence needs whole distributions, and a server gives only their top. Use a local model.")
+    declared = declare(protocol, preset, **options)
     if declared.onset == "answer":
         errors = read_errors(data, fields)
         asked, left_out = errors.usable(labels.label, limit)
@@ -69,19 +68,22 @@ def plan_persistence(
         left_out, understood = (), partial(describe_prompts, data, fields=fields)
     notices = (*_preset_notice(len(prompts)),) if preset and not limit else ()
     prompts = prompts[: PAPER_PROMPTS if preset and not limit else None]
+    job = source.job(partial(_equip, source, declared, prompts), understood)
+    return replace(job, left_out=left_out, notices=notices + job.notices)
 
+
+def _equip(source: Source, declared: PersistenceProtocol, prompts: Sequence[Opening]) -> Job:
     start = time.perf_counter()
-    planted = {name: partial(_coins, name, declared) for name in RATES}
-    loaded, declared = load_declared(model, tokenizer, device, dtype, declared, planted, weights=weights)
+    model, declared = source.load(declared, {name: partial(_coins, name, declared) for name in RATES})
     load_seconds = time.perf_counter() - start
 
     from astray.persistence.measure import PersistenceMeter
 
-    meter = PersistenceMeter(loaded, declared)
-    job = Job(PERSISTENCE, declared, prompts, meter, load_seconds, left_out, loaded, understood, notices=notices)
-    if weights:
-        job = replace(job, constants=meter.inspector.constants, notices=notices + meter.inspector.notices())
-    return scheduled(job)
+    meter = PersistenceMeter(model, declared)
+    job = Job(PERSISTENCE, declared, prompts, Solo(meter, model), load_seconds)
+    return (
+        replace(job, constants=meter.inspector.constants, notices=meter.inspector.notices()) if source.weights else job
+    )
 
 
 def declare(protocol: Place | None, preset: str | None, **settings: Any) -> PersistenceProtocol:

@@ -1,24 +1,25 @@
 """The recovery audit, from Python."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from astray.answers import labellers
 from astray.answers.labellers import UserLabeller
-from astray.api.errors import read_errors
-from astray.api.loading import load_declared
+from astray.api.errors import Errors, read_errors
+from astray.api.loading import Source
 from astray.inputs.records import Data
 from astray.recovery.analysis import RecoveryResult
 from astray.recovery.audit import RECOVERY
 from astray.recovery.protocol import RecoveryProtocol
+from astray.recovery.served import ServedMeter
+from astray.runs.audit import Meter
 from astray.runs.claim import require_unfinished
+from astray.runs.crew import Solo
 from astray.runs.folder import Place
 from astray.runs.job import Job
 from astray.runs.loop import fill
-from astray.runs.protocol import FUNCTION
-from astray.runs.stopping import scheduled
 
 
 def audit_recovery(
@@ -39,32 +40,36 @@ def plan_recovery(
     data: Data,
     model: Any = None,
     *,
-    tokenizer: Any = None,
-    device: str | None = None,
-    dtype: str | None = None,
     limit: int | None = None,
     fields: Mapping[str, str] | None = None,
     protocol: Place | None = None,
     labeller: str | UserLabeller | None = None,
-    weights: bool = True,
-    **settings: Any,
+    **options: Any,
 ) -> Job:
-    """As `plan_evidence`, where `settings` are fields of `RecoveryProtocol`."""
-    function = labeller if callable(labeller) else None
-    declared = RecoveryProtocol.declare(protocol, **settings, labeller=FUNCTION if function else labeller)
+    """As `plan_evidence`, with the fields of `RecoveryProtocol`."""
+    source, (labeller, function) = Source.take(model, options), labellers.declared_as(labeller)
+    declared = RecoveryProtocol.declare(protocol, **options, labeller=labeller)
     errors = read_errors(data, fields)
     declared = declared.changed(model=declared.model or errors.run_model, errors_of=errors.made_by)
+    return source.job(partial(_equip, source, declared, errors._replace(fields=dict), limit, function), errors.fields)
 
+
+def _equip(
+    source: Source, declared: RecoveryProtocol, errors: Errors, limit: int | None, function: UserLabeller | None
+) -> Job:
     start = time.perf_counter()
-    name, label = labellers.choose(declared.labeller, False, function, device, weights=weights)
+    name, label = labellers.choose(declared.labeller, False, function, source.device, weights=source.weights)
     asked, left_out = errors.usable(label, limit)
+    model: Any
+    make_meter: Callable[..., Meter]
+    if source.base_url is None:
+        from astray.recovery.measure import RecoveryMeter
+        from astray.recovery.planted import HABITS, planted
 
-    from astray.recovery.measure import RecoveryMeter
-    from astray.recovery.planted import HABITS, planted
-
-    ours = {habit: partial(planted, habit, errors.questions) for habit in HABITS}
-    loaded, declared = load_declared(model, tokenizer, device, dtype, declared, ours, weights=weights)
+        model, declared = source.load(declared, {habit: partial(planted, habit, errors.questions) for habit in HABITS})
+        make_meter = RecoveryMeter
+    else:
+        (model, declared), make_meter = source.connect(declared, declared.temperature), ServedMeter
     load_seconds = time.perf_counter() - start
-    declared = declared.changed(labeller=name, quoted=loaded.tokenizer.style != "encoder-decoder")
-    meter = RecoveryMeter(loaded, declared, label)
-    return scheduled(Job(RECOVERY, declared, asked, meter, load_seconds, left_out, loaded, errors.fields))
+    declared = declared.changed(labeller=name, quoted=model.tokenizer.style != "encoder-decoder")
+    return Job(RECOVERY, declared, asked, Solo(make_meter(model, declared, label), model), load_seconds, left_out)

@@ -1,5 +1,6 @@
 """The `astray` command: parse, call the Python API, print."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -50,6 +51,8 @@ def _before(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="astray")
     except (InputError, RunError) as error:

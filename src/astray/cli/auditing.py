@@ -11,6 +11,17 @@ import typer
 from astray.cli import options as shared
 from astray.cli.output import fail_on, print_json, print_result, print_summary
 
+FOR_THE_COMMAND = (
+    "audit",
+    "options",
+    "out",
+    "field",
+    "fail_if",
+    "dry_run",
+    "declare",
+    "json",
+)  # the API takes the rest
+
 
 def audit_command(own: Callable[..., dict[str, Any]]) -> Callable[..., None]:
     """Make a command of a function that is named after its audit, and turns its own options into the API's."""
@@ -36,6 +47,13 @@ def _run(
     seed: shared.Seed = None,
     device: shared.Device = None,
     dtype: shared.Dtype = None,
+    trust_remote_code: shared.TrustRemoteCode = False,
+    base_url: shared.BaseUrl = None,
+    endpoint: shared.Endpoint = None,
+    concurrency: shared.Concurrency = None,
+    timeout: shared.Timeout = None,
+    ray: shared.Ray = None,
+    workers: shared.Workers = None,
     protocol: shared.ProtocolFile = None,
     stop_early: shared.StopEarly = None,
     stop_width: shared.StopWidth = None,
@@ -44,17 +62,13 @@ def _run(
     declare: shared.Declare = False,
     json: shared.Json = False,
 ) -> None:
+    options |= {name: value for name, value in locals().items() if name not in FOR_THE_COMMAND}
     from astray.api.decisions import gate
     from astray.runs.claim import require_unfinished
     from astray.runs.loop import fill
     from astray.runs.preview import preview
 
-    options |= {"limit": limit, "seed": seed, "device": device, "dtype": dtype, "protocol": protocol}
-    options |= {
-        "fields": shared.named("--field", field, "NAME=COLUMN"),
-        "stop_early": stop_early,
-        "stop_width": stop_width,
-    }
+    options["fields"] = shared.named("--field", field, "NAME=COLUMN")
     if not declare:
         require_unfinished(out)
     job = getattr(import_module(f"astray.api.{audit}"), f"plan_{audit}")(**options, weights=not dry_run)

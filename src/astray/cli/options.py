@@ -38,12 +38,21 @@ def named(flag: str, given: list[str] | None, form: str) -> dict[str, str] | Non
     return found or None
 
 
-Model = Annotated[str | None, option("A model's name on huggingface.co, or its folder.", metavar="NAME")]
+Model = Annotated[str | None, option("A name on huggingface.co or on the server, or a folder.", metavar="NAME")]
 Out = Annotated[Path | None, option("The folder to write, or to resume.", "a new one in astray-runs/", "DIR")]
 Limit = Annotated[int | None, option("Take the first N items.", metavar="N")]
 Seed = Annotated[int | None, option("Keys every random draw.", 0)]
-Device = Annotated[str | None, option("cpu or cuda.", "cuda if there is one")]
+Device = Annotated[str | None, option("cpu, cuda, cuda:N or mps.", "a GPU if there is one")]
 Dtype = Annotated[str | None, option("float32, bfloat16 or float16.", "float32")]
+TrustRemoteCode = Annotated[
+    bool, typer.Option("--trust-remote-code", help="Run the code that the model's repository brings.")
+]
+BaseUrl = Annotated[str | None, option("An OpenAI-compatible server. Its key is ASTRAY_API_KEY.", metavar="URL")]
+Endpoint = Annotated[str | None, option("The server's chat, or completions for a base model.", "chat", "NAME")]
+Concurrency = Annotated[int | None, option("Requests to the server at once.", 8, "N")]
+Timeout = Annotated[float | None, option("For one request.", 120, "SECONDS")]
+Ray = Annotated[str | None, option("Measure on this Ray cluster; `local` starts one.", metavar="ADDRESS")]
+Workers = Annotated[int | None, option("Copies of the model on Ray.", "one for each GPU, or each node", "N")]
 ProtocolFile = Annotated[Path | None, option("Settings in TOML. Options override them.", metavar="FILE")]
 Field = Annotated[list[str] | None, option("Read a field from this column. Repeatable.", metavar="NAME=COLUMN")]
 StopEarly = Annotated[

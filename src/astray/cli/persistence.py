@@ -68,6 +68,9 @@ def sweep(
     seed: shared.Seed = None,
     device: shared.Device = None,
     dtype: shared.Dtype = None,
+    trust_remote_code: shared.TrustRemoteCode = False,
+    ray: shared.Ray = None,
+    workers: shared.Workers = None,
     protocol: shared.ProtocolFile = None,
     json: shared.Json = False,
 ) -> None:

@@ -10,7 +10,7 @@ from astray.evidence.status import Status, audit_faults, decide
 from astray.runs.audit import Result
 from astray.runs.folder import Run
 
-VERSION = 1
+VERSION = 2
 
 
 class EvidenceResult(Result):

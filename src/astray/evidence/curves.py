@@ -23,6 +23,8 @@ class Level(Record):
     """Valid runs. Invalid ones are left out of every estimate."""
     invalid: int
     cut_off: int
+    censored: int
+    """Valid runs for which a server delivered no gap and entropy."""
     p_err: float | None
     """The error rate: all that is not correct, refusals included."""
     p_err_low: float | None
@@ -126,6 +128,7 @@ def level(seen: Observations, at: int, protocol: EvidenceProtocol) -> Level:
         runs=runs,
         invalid=len(seen.passages) * protocol.seeds - runs,
         cut_off=int(seen.cut_off[:, at].sum()),
+        censored=int(seen.censored[:, at].sum()),
         p_err_strict=rate(1 - measures["strict"]),
         p_err_lenient=rate(1 - measures["lenient"]),
         p_err_if_invalid_right=least,
@@ -143,7 +146,8 @@ def level(seen: Observations, at: int, protocol: EvidenceProtocol) -> Level:
 
 def _free_energy(seen: Observations, at: int, protocol: EvidenceProtocol) -> dict[str, Any]:
     # One sample, or samples from different think blocks, say nothing of a prompt's partition function.
-    if not protocol.temperature or protocol.think_tokens or (protocol.seeds == 1 and not seen.exact):
+    too_few = not protocol.temperature or protocol.think_tokens or (protocol.seeds == 1 and not seen.exact)
+    if too_few or np.isnan(seen.log_weights).all():  # a server gives no weights
         return dict.fromkeys(Decomposition._fields)
     parts = from_weights(seen.log_weights[:, [at]], protocol.temperature)
     free_energy, log_z, kl = (intervals.mean(part, seen.passages, protocol.risk) for part in parts[:3])

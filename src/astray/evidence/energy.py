@@ -10,9 +10,10 @@ from scipy.special import softmax
 
 from astray.base import InputError, Record
 from astray.evidence.free_energy import exact, from_weights
-from astray.models.decoding import Decoder, Reply, Sample
+from astray.models.decoding import Decoder, Sample
 from astray.models.interface import Encoded, Force, Model, begin, require_room
 from astray.models.loading import load_model
+from astray.models.replies import Reply
 from astray.stats import intervals, keyed
 from astray.stats.intervals import Estimate, Floats
 
@@ -77,7 +78,7 @@ def _encode(model: Model, prompt: str, steps: int) -> Encoded:
     encoded = model.tokenizer.encode(prompt)
     if not encoded.tokens:
         raise InputError("The prompt is empty.")
-    require_room(model, "The prompt", encoded.tokens, steps)
+    require_room(model, "The prompt", encoded, steps)
     return encoded
 
 
@@ -87,7 +88,7 @@ def _score(model: Model, prompt: str, texts: Sequence[str], temperature: float) 
     forces = model.tokenizer.force(_encode(model, prompt, 0), texts)
     if not forces[0].prompt:
         raise InputError("The prompt's only token merges with the text. Use a longer prompt.")
-    require_room(model, "The prompt", forces[0].prompt, max(len(force.tokens) for force in forces))
+    require_room(model, "The prompt", Encoded("", forces[0].prompt), max(len(force.tokens) for force in forces))
     return list(Decoder(model, temperature).replies(forces))
 
 

@@ -46,6 +46,7 @@ class LogRow(Record):
     steps: list[int] | None = Field(description="the decision steps, as indices into tokens")
     top_tokens: list[list[int]] | None = Field(description="at each decision step, the top M token ids")
     top_logits: list[list[float]] | None = Field(description="their logits, before temperature")
+    top_texts: list[str] | None = Field(default=None, description="the first few top tokens of the first step, as text")
     tail_mass: list[float] | None = Field(description="at each decision step, the probability outside the top M")
     variant_tokens: list[list[int]] | None = Field(description="top_tokens after each variant of the template")
     variant_logits: list[list[float]] | None

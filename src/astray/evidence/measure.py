@@ -12,14 +12,14 @@ from scipy.special import logsumexp, softmax
 from astray.answers.asking import forced, gold, spellings
 from astray.answers.labellers import Labeller
 from astray.answers.templates import THINK, THOUGHT
-from astray.evidence import log
-from astray.evidence.prompting import Case, Prompter
+from astray.evidence import log, rows
+from astray.evidence.prompting import Case, Prompter, right_starts
 from astray.evidence.protocol import EvidenceProtocol
 from astray.inputs.items import Question
-from astray.models.decoding import Decoder, Reply, Sample, Step
-from astray.models.interface import Encoded, Force, Model
+from astray.models.decoding import Decoder, Sample
+from astray.models.interface import Encoded, Force, Model, chunk_scale
+from astray.models.replies import Reply, Step
 from astray.runs.audit import Row
-from astray.runs.tables import shortest
 from astray.stats import keyed
 
 RUNS_A_CHUNK = 2000
@@ -37,26 +37,17 @@ class Asking(NamedTuple):
 
 class EvidenceMeter:
     def __init__(self, model: Model, protocol: EvidenceProtocol, prompter: Prompter, labeller: Labeller) -> None:
-        self._protocol, self._prompter, self._labeller = protocol, prompter, labeller
-        self._tokenizer, read = model.tokenizer, protocol.wording.read
-        self._decoder = Decoder(model, protocol.temperature, protocol.top_logprobs, lambda text: read(text).complete)
-        self.chunk_size = max(1, RUNS_A_CHUNK // (protocol.seeds * len(protocol.levels)))
-        self._recent: dict[str, list[Case]] = {}
+        self._protocol, self._labeller, self._tokenizer = protocol, labeller, model.tokenizer
+        self.prepare, self.prompts = prompter.cases, prompter.records
+        self._decoder = Decoder(model, protocol.temperature, protocol.top_logprobs, protocol.wording.is_complete)
+        self.chunk_size = max(1, chunk_scale(model) * RUNS_A_CHUNK // (protocol.seeds * len(protocol.levels)))
 
-    def prompts(self, item: Question) -> list[Row]:
-        return [
-            {"item": item.id, "L": case.level, "evidence": case.evidence, "prompt": case.prompt.text}
-            | {"prompt_tokens": len(case.prompt.tokens)}
-            | ({"variants": [variant.text for variant in case.variants]} if case.variants else {})
-            for case in self._cases_of(item)
-        ]
-
-    def measure(self, items: Sequence[Question], advance: Callable[[float], None]) -> list[Row]:
-        cases = [case for item in items for case in self._cases_of(item)]
+    def measure(self, prepared: Sequence[list[Case]], advance: Callable[[float], None]) -> list[Row]:
+        cases = [case for some in prepared for case in some]
         passes = 2 if self._protocol.think_tokens else 1
 
         def report(share: float) -> None:
-            advance(share * len(items) / passes)
+            advance(share * len(prepared) / passes)
 
         if self._protocol.think_tokens:
             askings = list(self._think(cases, report))
@@ -65,21 +56,13 @@ class EvidenceMeter:
         requests = [self._requests(asking) for asking in askings]
         replies = self._decoder.replies([request for some in requests for request in some], report)
         gold_tokens: dict[str, list[int]] = {}
-        rows: list[Row] = []
+        found: list[Row] = []
         for asking, some in zip(askings, requests, strict=True):
             question = asking.case.question
             if asking.prompt and question.id not in gold_tokens:
-                gold_tokens[question.id] = self._prompter.gold_tokens(asking.prompt, question)
-            rows += self._rows(asking, list(islice(replies, len(some))), gold_tokens.get(question.id, []))
-        return rows
-
-    def _cases_of(self, question: Question) -> list[Case]:
-        """Kept for a chunk, so that the prompts on record are those sent even if the user's weakener is random."""
-        cases = self._recent.pop(question.id, None) or self._prompter.cases(question)
-        self._recent[question.id] = cases
-        if len(self._recent) > self.chunk_size:
-            del self._recent[next(iter(self._recent))]
-        return cases
+                gold_tokens[question.id] = self._gold_tokens(asking.prompt, question)
+            found += self._rows(asking, list(islice(replies, len(some))), gold_tokens.get(question.id, []))
+        return found
 
     def _think(self, cases: list[Case], report: Callable[[float], None]) -> Iterator[Asking]:
         """Let the model think, then put the cue after its think block. A model that opens none is cued at once."""
@@ -124,35 +107,17 @@ class EvidenceMeter:
             right, *answers = replies[: len(replies) - len(case.variants)]
             shared |= {"gold_energy": -right.log_probability, "gold_margin": min(map(_margin, right.steps))}
             if case.variants:
-                tokens, logits, tails = _tops([reply.steps[0] for reply in replies[-len(case.variants) :]])
+                tokens, logits, tails = rows.tops([reply.steps[0] for reply in replies[-len(case.variants) :]])
                 shared |= {"variant_tokens": tokens, "variant_logits": logits, "variant_tail_mass": tails}
-            runs = self._chosen(asking, answers) if case.question.choices else self._sampled(answers)
+            runs = self._chosen(asking, answers) if case.question.choices else self._sampled(case.prompt, answers)
         labels = cache(lambda reply: log.labelled(reply, case.question, case.evidence, self._protocol, self._labeller))
         for seed, run in zip(asking.seeds, runs, strict=True):
             yield shared | run | labels(run["reply"]) | {"seed": seed, "thought": asking.thought}
 
-    def _sampled(self, replies: list[Reply]) -> list[Row]:
-        distinct = {reply.tokens: reply for reply in replies}
-        rows = {tokens: self._sample(reply) for tokens, reply in distinct.items()}
-        return [rows[reply.tokens] for reply in replies]
-
-    def _sample(self, reply: Reply) -> Row:
-        answer = self._protocol.wording.read(reply.texts[-1])
-        row = {
-            "reply": reply.texts[-1],
-            "tokens": reply.tokens,
-            "cut_off": reply.ended == "limit",
-            "energy": -reply.log_probability,
-            "log_weight": reply.log_weight,
-        }
-        # The answer's own tokens: not a lone space or a think block before it, nor what ends it.
-        ends = [len(text) for text in reply.texts]
-        starts = [0, *(len(text.rstrip("\ufffd")) for text in reply.texts)]
-        steps = [
-            at for at, end in enumerate(ends) if end > answer.start and starts[at] < answer.start + len(answer.text)
-        ]
-        steps = steps[:1] if self._protocol.decision == "first" else steps
-        return row | {"steps": steps} | _decision([reply.steps[at] for at in steps]) if answer.text else row
+    def _sampled(self, prompt: Encoded, replies: list[Reply]) -> list[Row]:
+        distinct, spell = {reply.tokens: reply for reply in replies}, self._speller(prompt)
+        found = {tokens: rows.sampled(reply, self._protocol, spell) for tokens, reply in distinct.items()}
+        return [found[reply.tokens] for reply in replies]
 
     def _chosen(self, asking: Asking, replies: list[Reply]) -> list[Row]:
         """A choice question is answered from the exact distribution over its options."""
@@ -166,7 +131,7 @@ class EvidenceMeter:
         owners, scores = owners[unique], np.array([forms[at].log_probability for at in unique])
         weights = softmax(scores / temperature) if temperature else np.arange(len(scores)) == scores.argmax()
         probabilities = np.bincount(owners, weights)
-        shared = _decision(first.steps) | {
+        shared = rows.decision(first.steps, self._speller(asking.case.prompt)) | {
             "cut_off": False,
             "option_probabilities": probabilities.tolist(),
             "option_mass": min(float(np.exp(scores).sum()), 1.0),
@@ -176,30 +141,20 @@ class EvidenceMeter:
         picks = probabilities.cumsum().searchsorted(np.array(draws) * probabilities.sum())
         return [shared | {"reply": names[pick], "energy": -float(logsumexp(scores[owners == pick]))} for pick in picks]
 
+    def _speller(self, prompt: Encoded) -> Callable[[int], str]:
+        return cache(lambda token: self._tokenizer.continuation(prompt.tokens, (token,)))
+
+    def _gold_tokens(self, prompt: Encoded, question: Question) -> list[int]:
+        """The first token of each way of starting a right answer."""
+        firsts = set()
+        for start in right_starts(question):
+            (force,) = forced(self._tokenizer, prompt, [start])
+            firsts.add(next((t for t in force.tokens if self._tokenizer.continuation(force.prompt, (t,)).strip()), -1))
+        return sorted(firsts - {-1})
+
     def _uniforms(self, case: Case, seed: int, count: int, purpose: str) -> list[float]:
         # The level is no part of the key: with the same draws at every level, differences are less noisy.
         return list(keyed.uniforms(count, self._protocol.seed, case.question.id, seed, purpose).tolist())
-
-
-def _decision(steps: list[Step]) -> Row:
-    tokens, logits, tails = _tops(steps)
-    gap, entropy = log.gap_and_entropy(logits)
-    return {
-        "top_tokens": tokens,
-        "top_logits": logits,
-        "tail_mass": tails,
-        "gap": gap.mean(),
-        "entropy": entropy.mean(),
-    }
-
-
-def _tops(steps: list[Step]) -> tuple[list[list[int]], list[list[float]], list[float]]:
-    tails = [step.tail_mass for step in steps]
-    return (
-        [step.top_tokens.tolist() for step in steps],
-        shortest([step.top_logits for step in steps]),
-        shortest(tails),
-    )
 
 
 def _margin(step: Step) -> float:

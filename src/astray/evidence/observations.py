@@ -35,6 +35,8 @@ class Observations:
     kept: Floats
     valid_runs: NDArray[np.intp]
     cut_off: NDArray[np.intp]
+    censored: NDArray[np.intp]
+    """Valid runs for which a server delivered no gap and entropy."""
     log_weights: Floats
     """[questions, levels, seeds]"""
 
@@ -87,6 +89,9 @@ def observe(run: Run) -> Observations:
     with np.errstate(invalid="ignore"):
         outcomes = {name: share.sum(2) / (1 - invalid).sum(2) for name, share in shares.items()}
         measures = {name: _weighted_mean(array(log[name]), valid) for name in MEASURES}
+    censored = (valid * array(log["gap"].is_null())).sum(2).astype(np.intp)
+    for name in ("gap", "entropy"):  # what a server withholds need not be like the rest
+        measures[name][:, censored.sum(0) > protocol.thresholds.invalid * valid.sum((0, 2))] = np.nan
     exact = array(log["option_probabilities"].is_not_null()).any(2)
     for rule in ("strict", "lenient"):  # an option is right or wrong by every rule
         measures[rule] = np.where(exact, outcomes["correct"], measures[rule])
@@ -100,6 +105,7 @@ def observe(run: Run) -> Observations:
         kept=array(log["kept"])[..., 0],
         valid_runs=valid.sum(2).astype(np.intp),
         cut_off=array(log["cut_off"]).sum(2).astype(np.intp),
+        censored=censored,
         log_weights=array(log["log_weight"]),
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from astray.answers import serving
 from astray.evidence import exhibits
 from astray.evidence.analysis import EvidenceResult
 from astray.evidence.curves import Level
@@ -82,7 +83,7 @@ def _conduct(result: EvidenceResult) -> Iterator[str]:
 
 
 def _caveats(result: EvidenceResult) -> Iterator[str]:
-    levels, unit = result.levels, result.protocol.weaken
+    levels, unit, limits = result.levels, result.protocol.weaken, result.protocol.thresholds
     if unit in ("words", "tokens"):
         yield f"Removing scattered {unit} breaks up answers whatever the model, so L is no retrieval budget."
     if coarse := [f"{share(level.kept)} at L = {level.name}" for level in levels if _is_coarse(level)]:
@@ -102,6 +103,12 @@ def _caveats(result: EvidenceResult) -> Iterator[str]:
         yield f"{cut_off:,} of {runs:,} replies reached the token limit, and were labelled as far as they went."
     if invalid := sum(level.invalid for level in levels):
         yield f"{invalid:,} of {runs:,} replies hold no answer, and are left out; results.csv bounds their effect."
+    if (censored := sum(level.censored for level in levels)) and result.protocol.top_logprobs:
+        yield (
+            f"For {censored:,} of {runs:,} replies the server's log-probabilities were missing or short. Gap and "
+            f"entropy leave those out, and are withheld at a level where they pass {share(limits.invalid)}."
+        )
+    yield from serving.caveats(result.protocol.model, result.protocol.top_logprobs)
     if masses := [level.option_mass.value for level in levels if level.option_mass]:
         yield (
             "Choice questions are scored exactly, among their options alone. On average those hold "

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, cast
 
-from astray.answers.asking import forced, gold, spellings, with_options
+from astray.answers.asking import gold, spellings, with_options
 from astray.answers.templates import BLANK_LINE, fill
 from astray.base import InputError
 from astray.evidence.protocol import EvidenceProtocol, Unit
 from astray.evidence.weakening import weaken
 from astray.inputs.items import Question
-from astray.models.interface import Encoded, Model, require_room
+from astray.models.interface import Encoded, Prompted, require_room
+from astray.runs.audit import Row
 
 Weakener = Callable[[Question, float], str]
 """(question, retention) -> the evidence to show."""
@@ -25,10 +26,18 @@ class Case(NamedTuple):
     variants: list[Encoded]
 
 
+def right_starts(question: Question) -> list[str]:
+    """The ways in which a right answer can start."""
+    if question.choices:
+        return spellings(gold(question))
+    starts = [form for answer in question.answers or [gold(question)] for form in spellings(answer)]
+    return starts + [f"{article} {gold(question)}" for article in ("the", "The", "a", "A", "an", "An")]
+
+
 class Prompter:
     def __init__(
         self,
-        model: Model,
+        model: Prompted,
         protocol: EvidenceProtocol,
         questions: Sequence[Question],
         weakener: Weakener | None,
@@ -47,28 +56,25 @@ class Prompter:
         think = protocol.think_tokens > 0  # the cue then comes after the think block
         room = max(protocol.max_tokens or 0, len(self._tokenizer.spans(gold(question))) + 1)
         room += think * (protocol.think_tokens + len(self._tokenizer.spans(BLANK_LINE + protocol.wording.cue)))
+        think &= self._model.identity.server is None  # a server cannot be stopped after the block, to be cued
         cases = []
         for level, text, kept in zip(protocol.levels, texts, shares, strict=True):
             prompt, *variants = prompts = [
                 self._tokenizer.frame(fill(message, text, asked), "" if think else protocol.wording.cue, think=think)
                 for message in (protocol.wording.message, *protocol.variants)
             ]
-            require_room(self._model, f"Question {question.id}", max((p.tokens for p in prompts), key=len), room)
+            require_room(self._model, f"Question {question.id}", max(prompts, key=lambda p: len(p.tokens)), room)
             cases.append(Case(question, level, text, kept, prompt, variants))
         return cases
 
-    def gold_tokens(self, prompt: Encoded, question: Question) -> list[int]:
-        """The first token of each way of starting a right answer."""
-        if question.choices:
-            starts = spellings(gold(question))
-        else:
-            starts = [form for answer in question.answers or [gold(question)] for form in spellings(answer)]
-            starts += [f"{article} {gold(question)}" for article in ("the", "The", "a", "A", "an", "An")]
-        firsts = set()
-        for start in starts:
-            (force,) = forced(self._tokenizer, prompt, [start])
-            firsts.add(next((t for t in force.tokens if self._tokenizer.continuation(force.prompt, (t,)).strip()), -1))
-        return sorted(firsts - {-1})
+    @staticmethod
+    def records(cases: list[Case]) -> list[Row]:
+        return [
+            {"item": case.question.id, "L": case.level, "evidence": case.evidence, "prompt": case.prompt.text}
+            | {"prompt_tokens": len(case.prompt.tokens) or None}
+            | ({"variants": [variant.text for variant in case.variants]} if case.variants else {})
+            for case in cases
+        ]
 
     def _evidence(self, question: Question) -> tuple[list[str], list[str]]:
         """The text shown at each level, and the part of it that is the question's own."""

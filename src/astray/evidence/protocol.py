@@ -16,7 +16,7 @@ GRID = (1.0, 0.75, 0.5, 0.25, 0.0)
 
 class Thresholds(Record):
     invalid: Share = 0.05
-    """The most replies with no answer that a level may have."""
+    """The most replies with no answer that a level may have, and the most that may lack gap and entropy."""
     no_effect: Share = 0.1
     """A change of the error rate within ± this is no effect."""
     tolerance: Share = 0.2
@@ -61,7 +61,8 @@ class EvidenceProtocol(AnswerProtocol):
     template: Literal["default", "forced"] | Template = "default"
     variants: tuple[Message, ...] = ()
     """Rewordings of the template's message, for the check of switches across nearby prefixes."""
-    top_logprobs: int = Field(default=50, ge=2, le=1000)
+    top_logprobs: int = Field(default=50, ge=0, le=1000)
+    """M. A server may deliver fewer, and with 0 is asked for none."""
     decision: Literal["first", "all"] = "first"
     """The answer's tokens that gap and entropy are taken at."""
     long_answers: bool = False
@@ -102,6 +103,8 @@ class EvidenceProtocol(AnswerProtocol):
             raise ValueError(f"Distractors replace removed units, and weakening by {self.weaken} has none")
         if self.weaken == "conditions" and self.grid != GRID:
             raise ValueError("Conditions stand in for the grid, so give one or the other")
+        if self.top_logprobs == 1:
+            raise ValueError("A gap needs --top-logprobs 2 or more")
         if self.variants and self.think_tokens:
             raise ValueError("Variants of the template cannot be compared after sampled think blocks")
         return self

@@ -19,6 +19,9 @@ class Relabelling:
         self._run, self._labeller = run, labeller
         self._prompts = {item: list(rows) for item, rows in groupby(run.prompts, lambda row: row["item"])}
 
+    def prepare(self, item: Question) -> Question:
+        return item
+
     def prompts(self, item: Question) -> list[Row]:
         return self._prompts[item.id]
 

@@ -3,7 +3,7 @@
 Wherever several levels are tested, each interval has a Bonferroni share of alpha.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import numpy as np
@@ -11,7 +11,7 @@ import polars as pl
 
 from astray.base import Record
 from astray.evidence import curves
-from astray.evidence.competitors import Field, Finding, jumped, switched
+from astray.evidence.competitors import Field, jumped, switched
 from astray.evidence.curves import Change
 from astray.evidence.observations import Observations
 from astray.evidence.protocol import EvidenceProtocol, Thresholds
@@ -20,8 +20,8 @@ from astray.stats import intervals
 from astray.stats.intervals import Estimate, Floats
 
 Check = Literal["passes", "fails", "undetermined", "not assessed"]
-Chain = Literal["holds", "reversed", "decoupled", "no evidence effect", "undetermined"]
-QUESTIONS_AT_ONCE = 2048
+Chain = Literal["holds", "reversed", "decoupled", "no evidence effect", "undetermined", "not assessed"]
+UNDETERMINED = np.array([0.0, 1.0])[:, None, None]  # not surely, but possibly
 
 
 class Screen(Record):
@@ -113,6 +113,8 @@ def sign_chain(seen: Observations, protocol: EvidenceProtocol) -> Chain:
         return "no evidence effect"
     if errors.below(0) or any(_negative(step.gap_fall) and _negative(step.entropy_rise) for step in adjacent):
         return "reversed"
+    if errors.above(0) and whole.gap_fall is None:
+        return "not assessed"
     # Either diagnostic will do, so the two share alpha.
     doubts = _doubt_grows(curves.change(seen, 0, steps, protocol.risk / 2))
     return "holds" if errors.above(0) and doubts else "undetermined"
@@ -129,37 +131,38 @@ def _negative(estimate: Estimate | None) -> bool:
 def competition(run: Run) -> dict[str, Floats]:
     """Each condition's findings, [surely or possibly, questions, levels]. NaN where it does not apply."""
     protocol: EvidenceProtocol = run.protocol
-    first = [pl.col(name).list.first() for name in ("top_tokens", "top_logits", "tail_mass")]
-    steps = (
-        run.log()
-        .filter(pl.col("outcome") != "invalid", pl.col("gap").is_not_null())
-        .sort("seed")
-        .unique(["item", "L"], keep="first")
-        .select("item", "L", "gold_tokens", *first, "variant_tokens", "variant_logits", "variant_tail_mass")
-        .collect()
-    )
     found = {
         name: np.full((2, len(run.items), len(protocol.levels)), np.nan)
         for name in ("competitor_switch", "nonlocal_jump", "prefix_switch")
     }
-    questions = pl.DataFrame({"item": [item.id for item in run.items]}).with_row_index("question")
-    levels = [steps.filter(pl.col("L") == level).join(questions, on="item") for level in protocol.levels]
-
-    def test(rule: Callable[[Field, Field, Thresholds], Finding], pairs: pl.DataFrame) -> Floats:
-        flags = np.array([[0.0], [1.0]]).repeat(len(run.items), 1)  # with no valid run, a question is undetermined
-        for part in pairs.iter_slices(QUESTIONS_AT_ONCE):
-            flags[:, part["question"].to_numpy()] = rule(_field(part, ""), _field(part, "_right"), protocol.thresholds)
-        return flags
-
-    for at, level in enumerate(levels):
-        if at:
-            pairs = levels[at - 1].join(level, on="question")
-            found["competitor_switch"][..., at] = test(switched, pairs)
-            found["nonlocal_jump"][..., at] = test(jumped, pairs)
-        if protocol.variants:
-            variants = (level.with_columns(_variant(index)) for index in range(len(protocol.variants)))
-            found["prefix_switch"][..., at] = np.max([test(switched, pairs) for pairs in variants], 0)
+    if not protocol.top_logprobs:
+        return found
+    found["competitor_switch"][..., 1:] = found["nonlocal_jump"][..., 1:] = UNDETERMINED  # until a valid run is seen
+    found["prefix_switch"][:] = UNDETERMINED if protocol.variants else np.nan
+    numbers = {item.id: number for number, item in enumerate(run.items)}
+    for steps in _first_steps(run):
+        steps = steps.with_columns(question=pl.Series([numbers[item] for item in steps["item"]], dtype=pl.Int64))
+        levels = [steps.filter(L=level) for level in protocol.levels]
+        for at, level in enumerate(levels):
+            if at and len(pairs := levels[at - 1].join(level, on="question")):
+                fields, asked = (_field(pairs, ""), _field(pairs, "_right")), pairs["question"].to_numpy()
+                found["competitor_switch"][:, asked, at] = switched(*fields, protocol.thresholds)
+                found["nonlocal_jump"][:, asked, at] = jumped(*fields, protocol.thresholds)
+            if protocol.variants and len(level):
+                variants = (_field(level.with_columns(_variant(n)), "_right") for n in range(len(protocol.variants)))
+                flags = [switched(_field(level, ""), variant, protocol.thresholds) for variant in variants]
+                found["prefix_switch"][:, level["question"].to_numpy(), at] = np.max(flags, 0)
     return found
+
+
+def _first_steps(run: Run) -> Iterator[pl.DataFrame]:
+    """The first decision step of each prompt's first valid run, for some questions at a time."""
+    lists = "top_tokens", "top_logits", "tail_mass"
+    kept = "item", "L", "gold_tokens", "variant_tokens", "variant_logits", "variant_tail_mass"
+    for batch in run.batches(*kept, *lists, "seed", "outcome", "gap"):
+        valid = batch.filter(pl.col("outcome") != "invalid", pl.col("gap").is_not_null())
+        firsts = run.decoded(valid.filter(pl.col("seed") == pl.col("seed").min().over("item", "L")))
+        yield firsts.select(*kept, *(pl.col(name).list.first() for name in lists))
 
 
 def _variant(index: int) -> list[pl.Expr]:

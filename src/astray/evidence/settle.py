@@ -11,7 +11,7 @@ from astray.inputs.items import Question
 from astray.runs.protocol import FUNCTION, function_id
 
 if TYPE_CHECKING:
-    from astray.models.interface import Tokenizer
+    from astray.models.interface import Framer
 
 
 def for_data(protocol: EvidenceProtocol, questions: Sequence[Question], weakener: Any) -> EvidenceProtocol:
@@ -49,7 +49,15 @@ def for_data(protocol: EvidenceProtocol, questions: Sequence[Question], weakener
     return protocol
 
 
-def for_model(protocol: EvidenceProtocol, tokenizer: "Tokenizer") -> EvidenceProtocol:
+def require_possible(protocol: EvidenceProtocol, *, served: bool) -> None:
+    if served and (protocol.weaken == "tokens" or protocol.variants):
+        need = "Variants of the template need" if protocol.variants else "Weakening by tokens needs"
+        raise InputError(f"{need} a local model, and cannot go with --base-url.")
+    if not (served or protocol.top_logprobs):
+        raise InputError("--top-logprobs 0 is for a server. A local model needs 2 or more.")
+
+
+def for_model(protocol: EvidenceProtocol, tokenizer: "Framer") -> EvidenceProtocol:
     if protocol.think_tokens and tokenizer.style == "encoder-decoder":
         raise InputError("An encoder-decoder model has no think block. Leave out --think-tokens.")
     if not isinstance(protocol.template, str):
@@ -59,7 +67,7 @@ def for_model(protocol: EvidenceProtocol, tokenizer: "Tokenizer") -> EvidencePro
 
 
 def scorable(
-    protocol: EvidenceProtocol, questions: Sequence[Question], tokenizer: "Tokenizer | None"
+    protocol: EvidenceProtocol, questions: Sequence[Question], tokenizer: "Framer | None"
 ) -> tuple[list[Question], tuple[str, ...]]:
     """The questions to ask, and the ids of those left out: a gold answer that no reply can match is no test."""
     if protocol.labeller.startswith(FUNCTION) or protocol.long_answers:

@@ -141,6 +141,8 @@ def audit_faults(chain: Chain, whole: Change, levels: Sequence[Level], protocol:
             "at some step, less evidence surely gives fewer errors or more confidence. Compare the levels' "
             "replies in raw_log.csv; where the model turns to abstaining, --template forced avoids that."
         )
+    elif chain == "not assessed":
+        yield "the server delivered no gap and entropy, or too few, so the model's doubt is not assessed."
     elif chain == "undetermined":
         unsure = "the gap falls or the entropy rises" if rising else "errors rise"
         yield f"the data do not show that {unsure} as the evidence thins. More passages may decide."

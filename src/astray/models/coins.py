@@ -31,6 +31,7 @@ class Coins:
     by_toss: tuple[float, float] = (1.0, 1.0)
     """Further factors of a, after heads and after tails."""
     context_window: int | None = None
+    most_rows: int = 1024
 
     def __post_init__(self) -> None:
         self.identity = ModelId(name=f"planted:{self.name}", revision="1", tokenizer="coins")

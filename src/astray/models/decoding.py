@@ -1,14 +1,15 @@
 """Generating and scoring, written once on top of stepping. Both kinds of request share a batch."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from astray.models.interface import Force, Indices, Model, Rollouts, Tokens, begin, extend, finite_logits
+from astray.models.interface import Force, Indices, Model, Rollouts, Tokens, begin, chunk_scale, extend, finite_logits
+from astray.models.replies import Reply, Step
 from astray.models.sampling import draw, tempered
 
 HEAD_ROWS = 128  # logits are made and used in pieces that stay in the processor's cache
@@ -19,41 +20,6 @@ class Sample(NamedTuple):
 
     prompt: Tokens
     uniforms: Sequence[float]
-
-
-class Step(NamedTuple):
-    """One token and the prediction that it came from. Logits are raw: before temperature."""
-
-    token: int
-    logit: float
-    log_total: float
-    """log Σ exp(logit) over the whole vocabulary."""
-    log_weight: float
-    """log Σ P(v)^(1/T): what sampling at temperature T divides by. 0 for greedy decoding."""
-    top_tokens: NDArray[np.int64]
-    top_logits: NDArray[np.float32]
-    tail_mass: float
-    """The probability outside the top tokens, summed directly: 1 minus the rest would be rounding noise."""
-
-
-@dataclass(slots=True)
-class Reply:
-    steps: list[Step] = field(default_factory=list)
-    texts: list[str] = field(default_factory=list)
-    """The text so far, after each step of a sampled reply."""
-    ended: Literal["stop", "limit"] = "limit"
-
-    @property
-    def tokens(self) -> Tokens:
-        return tuple(step.token for step in self.steps)
-
-    @property
-    def log_probability(self) -> float:
-        return sum(step.logit - step.log_total for step in self.steps)
-
-    @property
-    def log_weight(self) -> float:
-        return sum(step.log_weight for step in self.steps)
 
 
 @dataclass(frozen=True)
@@ -113,7 +79,7 @@ class Decoder:
         forced = np.array([r.tokens[at] if isinstance(r, Force) else -1 for r in requests])
         uniforms = np.array([r.uniforms[at] if isinstance(r, Sample) else 0.5 for r in requests])
         found: dict[int, Step] = {}
-        for piece in np.array_split(np.arange(rows.max() + 1), rows.max() // HEAD_ROWS + 1):
+        for piece in np.array_split(np.arange(rows.max() + 1), rows.max() // (chunk_scale(self.model) * HEAD_ROWS) + 1):
             logits = finite_logits(rollouts, piece)
             jobs = np.flatnonzero((piece[0] <= rows) & (rows <= piece[-1]))
             local = rows[jobs] - piece[0]

@@ -31,7 +31,7 @@ class Engine:
         memory.prepare()
         self.memory = memory.for_batches(module)
         """Bytes that one batch's cache may take."""
-        self.most_rows = 1024 if module.device.type == "cpu" else 8192
+        self.most_rows = 8192 if module.device.type == "cuda" else 1024
         self._token_bytes = _cached_numbers_per_token(config) * module.dtype.itemsize
         self._logit_bytes = 4 * config.vocab_size
 
@@ -82,6 +82,7 @@ class Engine:
         if self.most_rows == 1:
             raise RunError("There is not enough memory for even one prompt at a time") from error
         self.memory, self.most_rows = self.memory / 2, self.most_rows // 2
+        memory.clear()
         return True
 
     def embed(self, tokens: Indices) -> Tensor:
@@ -89,6 +90,8 @@ class Engine:
         return embeddings
 
     def inspect(self) -> Interior | None:
+        if self._module.device.type == "mps" or len({weight.device for weight in self._module.parameters()}) > 1:
+            return None  # inspection works in float64, on one device
         return Interior.of(self._module, self._body, _trial(self._module))
 
     def _shared(self, prompts: Sequence[Tokens], rows: int, steps: int) -> Rollouts:
@@ -101,7 +104,7 @@ class Engine:
             rollouts = start()
             for step, tokens in enumerate(TRIAL_TAILS.T):
                 rollouts.advance(rows if step else 0 * rows, tokens)
-            error = (rollouts.logits(rows).log_softmax(-1) - expected.log_softmax(-1)).abs().max()
+            error = (rollouts.logits(rows).cpu().log_softmax(-1) - expected.log_softmax(-1)).abs().max()
         except Exception as failure:  # any architecture's code runs here
             return first_line(failure)
         spread = (expected - expected.mean(-1, keepdim=True)).abs().max()
@@ -127,7 +130,7 @@ def _uncached(module: Any, inputs: dict[str, Tensor]) -> tuple[Tensor, bool]:
     from_head = []
     with module.get_output_embeddings().register_forward_hook(lambda *call: from_head.append(call[-1].clone())):
         logits = module(**inputs, use_cache=False).logits
-    return logits[:, -1].float(), bool(from_head) and torch.equal(from_head[-1], logits)
+    return logits[:, -1].float().cpu(), bool(from_head) and torch.equal(from_head[-1].cpu(), logits.cpu())
 
 
 def _reach(config: Any) -> int:

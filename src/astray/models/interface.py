@@ -1,14 +1,16 @@
 """What an audit may ask of a model. Generating and scoring are built on this in `decoding`."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from astray.base import InputError, RunError
 from astray.models.identity import ModelId, Style
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Tokens = tuple[int, ...]
 Indices = NDArray[np.intp]
@@ -19,6 +21,8 @@ class Encoded(NamedTuple):
 
     text: str
     tokens: Tokens
+    turns: tuple[str, ...] = ()
+    """What a server gets in place of tokens: the user's and the model's turns in alternation."""
 
 
 class Force(NamedTuple):
@@ -28,14 +32,11 @@ class Force(NamedTuple):
     tokens: Tokens
 
 
-class Tokenizer(Protocol):
-    style: Style
-    end_tokens: frozenset[int]
-    end_of_text: Tokens
-    """What an encoder-decoder model writes after its answer."""
+class Framer(Protocol):
+    """As much of a tokenizer as making prompts needs."""
 
-    def encode(self, text: str) -> Encoded:
-        """Plain text for the model to continue."""
+    @property
+    def style(self) -> Style: ...
 
     def frame(self, message: str, cue: str, *, think: bool = False) -> Encoded:
         """A user's message in the model's own format, and the opening of the reply."""
@@ -43,14 +44,23 @@ class Tokenizer(Protocol):
     def converse(self, turns: Sequence[str], cue: str) -> Encoded:
         """The user's and the model's turns in alternation, the user's first and last, and the opening of the reply."""
 
+    def spans(self, text: str) -> Sequence[tuple[int, int]]:
+        """Where each token of a text starts and ends."""
+
+
+class Tokenizer(Framer, Protocol):
+    end_tokens: frozenset[int]
+    end_of_text: Tokens
+    """What an encoder-decoder model writes after its answer."""
+
+    def encode(self, text: str) -> Encoded:
+        """Plain text for the model to continue."""
+
     def append(self, prompt: Encoded, text: str) -> Encoded:
         """A causal model's prompt with more text after it."""
 
     def force(self, prompt: Encoded, texts: Sequence[str]) -> list[Force]:
         """Each text as a continuation, all from one prompt. A token that spans both belongs to the text."""
-
-    def spans(self, text: str) -> Sequence[tuple[int, int]]:
-        """Where each token of a text starts and ends."""
 
     def continuation(self, context: Tokens, tokens: Tokens) -> str:
         """The text that `tokens` add to `context`."""
@@ -59,20 +69,33 @@ class Tokenizer(Protocol):
 class Rollouts(Protocol):
     """Sequences that grow together, a token at a time. At the start, row i is prompt i."""
 
-    def advance(self, parents: Indices, tokens: Indices, embeddings: Tensor | None = None) -> None:
+    def advance(self, parents: Indices, tokens: Indices, embeddings: "Tensor | None" = None) -> None:
         """Make row i the old row `parents[i]` followed by `tokens[i]`, or by `embeddings[i]` where given.
 
         A parent named twice forks, and one not named is dropped.
         """
 
-    def logits(self, rows: Indices) -> Tensor:
+    def logits(self, rows: Indices) -> "Tensor":
         """The raw next-token logits, [rows, vocabulary], in float32."""
 
 
+class Prompted(Protocol):
+    """Anything that takes prompts, a server included."""
+
+    @property
+    def identity(self) -> ModelId: ...
+
+    @property
+    def context_window(self) -> int | None: ...
+
+    @property
+    def tokenizer(self) -> Framer: ...
+
+
 @runtime_checkable
-class Model(Protocol):
-    identity: ModelId
-    context_window: int | None
+class Model(Prompted, Protocol):
+    most_rows: int
+    """In one batch, as far as speed gains from more."""
 
     @property
     def tokenizer(self) -> Tokenizer: ...
@@ -83,8 +106,13 @@ class Model(Protocol):
     def start(self, prompts: Sequence[Tokens], rows: int, steps: int) -> Rollouts:
         """Read one batch's distinct prompts, with room for `rows` rows and `steps` further tokens."""
 
-    def embed(self, tokens: Indices) -> Tensor:
+    def embed(self, tokens: Indices) -> "Tensor":
         """Input embeddings, [tokens, width], in the model's precision."""
+
+
+def chunk_scale(model: Model) -> int:
+    """How many times a CPU's work goes into a chunk, so that a GPU's batches fill up."""
+    return max(1, model.most_rows // 1024)
 
 
 def transcript(turns: Sequence[str], cue: str) -> str:
@@ -106,17 +134,19 @@ def extend(rollouts: Rollouts, rows: Indices, tokens: Indices) -> Indices:
     return merged.reshape(rows.shape)
 
 
-def finite_logits(rollouts: Rollouts, rows: Indices) -> Tensor:
+def finite_logits(rollouts: Rollouts, rows: Indices) -> "Tensor":
     logits = rollouts.logits(rows)
     if not logits.amax(1).isfinite().all():  # a NaN anywhere in a row shows in its maximum
         raise RunError("The model gave a logit that is not finite. In half precision, try --dtype float32.")
     return logits
 
 
-def require_room(model: Model, what: str, prompt: Tokens, steps: int) -> None:
+def require_room(model: Prompted, what: str, prompt: Encoded, steps: int) -> None:
     """Refuse a prompt that does not fit the model. Nothing is ever truncated."""
-    if model.context_window is not None and len(prompt) + steps > model.context_window:
+    if ask_the_server := getattr(model, "require_room", None):
+        ask_the_server(what, prompt, steps)
+    elif model.context_window is not None and len(prompt.tokens) + steps > model.context_window:
         raise InputError(
-            f"{what} needs {len(prompt):,} tokens and {steps:,} more to continue, but {model.identity.name} "
+            f"{what} needs {len(prompt.tokens):,} tokens and {steps:,} more to continue, but {model.identity.name} "
             f"reads at most {model.context_window:,}. Shorten it or use another model."
         )

@@ -29,10 +29,13 @@ from astray.models.tokenizer import HubTokenizer
 MOST_BYTES_TO_COPY = 2e9  # packing the caller's model copies its weights; packing our own replaces them
 
 
-def load_model(model: Any, tokenizer: Any = None, device: str | None = None, dtype: str | None = None) -> Model:
+def load_model(
+    model: Any, tokenizer: Any = None, device: str | None = None, dtype: str | None = None, *, trusted: bool = False
+) -> Model:
+    """Only a `trusted` model may run the code that its repository brings."""
     precision = _known_precision(dtype)
     if isinstance(model, str | os.PathLike):
-        return _from_name(os.fspath(model), tokenizer, pick_device(device), precision)
+        return _from_name(os.fspath(model), tokenizer, device, precision, trusted)
     if isinstance(model, PreTrainedModel):
         return _from_module(model, tokenizer, device, dtype)
     if isinstance(model, Model):
@@ -46,13 +49,16 @@ class Outline(NamedTuple):
     identity: ModelId
     tokenizer: HubTokenizer
     context_window: int | None
+    most_rows: int = 1
 
 
-def outline(model: Any, tokenizer: Any = None, device: str | None = None, dtype: str | None = None) -> Model:
+def outline(
+    model: Any, tokenizer: Any = None, device: str | None = None, dtype: str | None = None, *, trusted: bool = False
+) -> Model:
     name, precision = os.fspath(model), _known_precision(dtype)
     pick_device(device)
-    config = _config(name)
-    text = _text(tokenizer, name, config)
+    config = _config(name, trusted)
+    text = _text(tokenizer or load_tokenizer(name, trusted), name, config)
     identity = ModelId(name=name, tokenizer=text.fingerprint(), dtype=precision)
     return cast(Model, Outline(identity, text, context_window(config.get_text_config())))
 
@@ -63,36 +69,43 @@ def _known_precision(dtype: str | None) -> Precision:
     return cast(Precision, dtype or "float32")
 
 
-def _config(name: str) -> Any:
+def _config(name: str, trusted: bool) -> Any:
     with _loading(f"the model {name!r}"):
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        config = AutoConfig.from_pretrained(name, trust_remote_code=trusted)
     if task := next((kind for kind in config.architectures or () if re.search("Classif|Answering|Masked", kind)), None):
         raise InputError(f"{name} is a {task}, which does not generate text.")
     return config
 
 
-def _from_name(name: str, tokenizer: Any, device: torch.device, dtype: str) -> Engine:
+def _from_name(name: str, tokenizer: Any, device: str | None, dtype: str, trusted: bool) -> Engine:
     memory.clear()
-    two_part = _config(name).is_encoder_decoder
-    module, revision = load_module(AutoModelForSeq2SeqLM if two_part else AutoModelForCausalLM, name, dtype)
-    return _engine(module.to(device), tokenizer, name, revision, pack=True)
+    place, config = pick_device(device), _config(name, trusted)
+    kind: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+    placing = {}
+    if place.type == "cuda":  # the weights go straight to the GPU, or to several where one is too small
+        with torch.device("meta"), _loading(f"the model {name!r}"):
+            size = kind.from_config(config, trust_remote_code=trusted).num_parameters() * getattr(torch, dtype).itemsize
+        placing["device_map"] = memory.placement(name, size, place if ":" in str(device) else None)
+    module, revision = load_module(kind, name, dtype, trusted, **placing)
+    module = module if placing else module.to(place)
+    return _engine(module, tokenizer or load_tokenizer(name, trusted), name, revision, pack=True)
 
 
-def load_module(kind: Any, name: str, dtype: str = "float32") -> tuple[Any, str]:
+def load_module(kind: Any, name: str, dtype: str = "float32", trusted: bool = False, **placing: str) -> tuple[Any, str]:
     """A pretrained module and its revision."""
     with _loading(f"the model {name!r}"):
         snapshot = Path(str(cached_file(name, "config.json"))).parent
         module, found = kind.from_pretrained(
-            name, dtype=getattr(torch, dtype), trust_remote_code=False, output_loading_info=True
+            name, dtype=getattr(torch, dtype), trust_remote_code=trusted, output_loading_info=True, **placing
         )
     if found["missing_keys"]:  # transformers fills these with random numbers
         raise InputError(f"{name} is not a whole {type(module).__name__}: it lacks {min(found['missing_keys'])}.")
     return module, _weights_hash(module) if Path(name).is_dir() else snapshot.name
 
 
-def load_tokenizer(name: str) -> Any:
+def load_tokenizer(name: str, trusted: bool = False) -> Any:
     with _loading(f"the tokenizer of {name!r}"):
-        return AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        return AutoTokenizer.from_pretrained(name, trust_remote_code=trusted)
 
 
 def _from_module(module: Any, tokenizer: Any, device: str | None, dtype: str | None) -> Engine:
@@ -106,7 +119,7 @@ def _from_module(module: Any, tokenizer: Any, device: str | None, dtype: str | N
     small = module.get_memory_footprint() <= MOST_BYTES_TO_COPY
     if tokenizer is None and not module.name_or_path:
         raise InputError("The model was not loaded by name, so pass its tokenizer too: tokenizer=...")
-    return _engine(tuning.twin(module), tokenizer, name, _weights_hash(module), pack=small)
+    return _engine(tuning.twin(module), tokenizer or load_tokenizer(name), name, _weights_hash(module), pack=small)
 
 
 def _engine(module: Any, tokenizer: Any, name: str, revision: str, *, pack: bool) -> Engine:
@@ -121,8 +134,6 @@ def _engine(module: Any, tokenizer: Any, name: str, revision: str, *, pack: bool
 
 
 def _text(tokenizer: Any, name: str, config: Any) -> HubTokenizer:
-    if tokenizer is None:
-        tokenizer = load_tokenizer(name)
     if not tokenizer("a", add_special_tokens=False)["input_ids"]:
         raise InputError(f"{name} has no tokenizer files. Save the tokenizer beside the weights.")
     return HubTokenizer(tokenizer, config)
@@ -137,6 +148,10 @@ def _loading(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if "trust_remote_code" in str(error):
+            raise InputError(
+                f"Cannot load {what} without running the code that it brings. If you trust it: --trust-remote-code."
+            ) from error
         advice = (
             "Check its name on huggingface.co, or its folder."
             if isinstance(error, OSError)
@@ -151,7 +166,7 @@ def _loading(what: str) -> Iterator[None]:
 
 def pick_device(name: str | None) -> torch.device:
     if name in (None, "auto"):
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        return torch.device("cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu")
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:

@@ -9,6 +9,8 @@ from typing import Any
 import psutil
 import torch
 
+from astray.base import InputError
+
 IS_GLIBC = platform.libc_ver()[0] == "glibc"
 
 
@@ -18,17 +20,38 @@ def clear() -> None:
     release()
 
 
+def placement(name: str, size: float, device: torch.device | None) -> str:
+    """A device map for weights of `size` bytes: one GPU where that leaves room for batches, or else all of them."""
+    gpus = [device] if device else [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
+    free = [torch.cuda.mem_get_info(gpu)[0] for gpu in gpus]
+    if size > 0.95 * sum(free):
+        raise InputError(
+            f"{name} takes {size / 1e9:.1f} GB, and {sum(free) / 1e9:.1f} GB of GPU memory are free. "
+            "Try --dtype bfloat16, or --device cpu."
+        )
+    return str(gpus[free.index(max(free))]) if size <= 0.8 * max(free) or len(gpus) == 1 else "balanced"
+
+
 def for_batches(module: Any) -> float:
     """Bytes for one batch's cache."""
     if module.device.type == "cuda":
+        torch.cuda.empty_cache()
         return 0.6 * torch.cuda.mem_get_info(module.device)[0]
+    if module.device.type == "mps":
+        return 0.5 * max(torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory(), 1e9)
     # On a CPU, batches past this size are no faster.
     return float(min(1e9 + module.get_memory_footprint() / 8, psutil.virtual_memory().available / 2))
 
 
+def with_float64(logits: torch.Tensor) -> torch.Tensor:
+    """On a device that can go on in float64. MPS cannot, and shares its memory with the CPU."""
+    return logits.cpu() if logits.is_mps else logits
+
+
 def ran_out(error: Exception) -> bool:
-    """Only on a GPU does torch raise an error of its own kind."""
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error)
+    """Only with CUDA does torch raise an error of its own kind."""
+    said = any(words in str(error) for words in ("can't allocate memory", "out of memory"))
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or said
 
 
 def prepare() -> None:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from astray.models.interface import Indices, Tokens
+from astray.models.memory import with_float64
 
 CACHE_ARGUMENTS = ("cache", "past_key_values", "cache_params")  # by version and architecture
 
@@ -60,7 +61,7 @@ class OwnRollouts:
         self._cache = output.get(self._cache_argument)
         if self._cache is None:
             raise NotImplementedError("it keeps no cache. Is it a model that generates text?")
-        self._logits: Tensor = output.logits[:, -1].float()
+        self._logits = with_float64(output.logits[:, -1].float())
 
 
 class SideBySide:

@@ -67,6 +67,7 @@ class VerbatimTokenizer(WordTokenizer):
 
 class Planted:
     context_window: int | None = None
+    most_rows = 1024
 
     def __init__(self, name: str, vocabulary: Sequence[str], predict: Predict, *, verbatim: bool = False) -> None:
         self.identity = ModelId(name=f"planted:{name}", revision="1", tokenizer=digest([*vocabulary])[:16])

@@ -16,6 +16,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 from astray.models.interface import Indices, Tokens
+from astray.models.memory import with_float64
 
 ATTENTION = "astray"
 MOST_PADDING = 1.25  # a block's stored tokens over its real ones
@@ -33,6 +34,7 @@ def _attention(
     *,
     attend: Attend,
     layers: Iterator[int],
+    home: torch.device,
     scaling: float | None = None,
     **options: Any,
 ) -> tuple[Tensor, None]:
@@ -41,8 +43,9 @@ def _attention(
         v is not None and v is not False for k, v in options.items() if k not in plain
     ):
         raise NotImplementedError("this attention is more than a causal softmax")
-    query, key, value = (part[0].transpose(0, 1) for part in (query, key, value))
-    return attend(next(layers), query * (scaling or query.shape[-1] ** -0.5), key, value)[None], None
+    device = query.device  # of a model on several GPUs, the first holds all of the cache
+    query, key, value = (part[0].transpose(0, 1).to(home) for part in (query, key, value))
+    return attend(next(layers), query * (scaling or query.shape[-1] ** -0.5), key, value)[None].to(device), None
 
 
 AttentionInterface.register(ATTENTION, _attention)
@@ -158,8 +161,7 @@ class SharedRollouts:
         self._step += 1
 
     def logits(self, rows: Indices) -> Tensor:
-        logits: Tensor = self._head(self._hidden[self.slots[rows]])
-        return logits
+        return with_float64(self._head(self._hidden[self.slots[rows]]))
 
     def _fork(self, sources: Indices) -> Indices:
         """Give each new row a slot, with no gaps. A first child keeps its parent's, so few tails move."""
@@ -196,5 +198,5 @@ class SharedRollouts:
         name = "inputs_embeds" if isinstance(inputs, Tensor) else "input_ids"
         feed = {name: inputs, "position_ids": positions}
         feed = {name: torch.as_tensor(part, device=self._device)[None] for name, part in feed.items()}
-        hidden: Tensor = self._body(**feed, use_cache=False, attend=attend, layers=count())[0]
+        hidden: Tensor = self._body(**feed, use_cache=False, attend=attend, layers=count(), home=self._device)[0]
         return hidden[0]

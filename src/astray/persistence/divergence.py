@@ -21,11 +21,14 @@ def divergences(logits: Tensor, probabilities: Tensor, temperature: float) -> Fl
         exact = tempered(logits.double(), temperature)
         return _jensen_shannon(exact[:, :1], exact[:, 1:]).clip(0, math.log(2))
     found = _jensen_shannon(probabilities[:, :1], probabilities[:, 1:])
-    for path in np.flatnonzero((found < FLOAT32_SUFFICES).any(1)):
-        close = np.flatnonzero(found[path] < FLOAT32_SUFFICES)
-        if arms := [arm for arm in close if not torch.equal(logits[path, 0], logits[path, arm + 1])]:
-            exact = tempered(logits[path, [0, *(arm + 1 for arm in arms)]].double(), temperature)
-            found[path, arms] = _jensen_shannon(exact[:1], exact[1:])
+    close = found < FLOAT32_SUFFICES
+    paths, arms = np.nonzero(found == 0)  # nearly always equal logits, for which 0 is exact
+    close[paths, arms] = (logits[paths, 0] != logits[paths, arms + 1]).any(-1).numpy(force=True)
+    if close.any():
+        paths, arms = np.nonzero(close)
+        firsts, back = np.unique(paths, return_inverse=True)
+        p, q = (tempered(part.double(), temperature) for part in (logits[firsts, 0], logits[paths, arms + 1]))
+        found[close] = _jensen_shannon(p[back], q)
     return found.clip(0, math.log(2))
 
 

@@ -25,6 +25,7 @@ class Arm(Record):
     sibling: int
     arm: str = Field(description="baseline, closed+, closed-, open+, open- or control")
     tokens: list[int] = Field(description="the onset token, then each token that the arm consumed")
+    texts: list[str] | None = Field(default=None, description="for a prompt's first path, those tokens as text")
     divergence: list[float] | None = Field(description="D_t against the baseline, for t = 0..N")
     noise: list[float] | None = Field(description="D between cached and uncached predictions of the baseline")
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from astray.models.interface import Indices, Model, Rollouts, Tokens, begin, extend, finite_logits
+from astray.models.interface import Indices, Model, Rollouts, Tokens, begin, chunk_scale, extend, finite_logits
 from astray.models.sampling import draw, tempered
 from astray.persistence.divergence import CACHED_LOGITS, divergences
 from astray.persistence.onsets import HEAD_PATHS, Path, onset_of, pieces, uniforms
@@ -74,12 +74,12 @@ class Probes:
     ) -> tuple[Floats, Indices]:
         """Each arm's divergence from the baseline, and the token that it consumes next."""
         divergence, tokens = np.empty((len(rows), rows.shape[1] - 1)), np.empty_like(rows)
-        for piece in pieces(len(rows), self._head_paths):
+        for piece in pieces(len(rows), chunk_scale(self.model) * self._head_paths):
             distinct, local = np.unique(rows[piece], return_inverse=True)
             made, local = finite_logits(rollouts, distinct), local.reshape(len(piece), -1)
             cached_paths = CACHED_LOGITS // (made.shape[1] * rows.shape[1]) + 1
             self._head_paths = max(HEAD_PATHS, cached_paths)  # more, where the vocabulary is small
-            for part in pieces(len(piece), cached_paths):
+            for part in pieces(len(piece), cached_paths if made.is_cpu else len(piece)):
                 at, arms = piece[part], torch.as_tensor(local[part], device=made.device)
                 logits = made.index_select(0, arms.flatten()).unflatten(0, arms.shape)
                 probabilities = tempered(logits, self.protocol.temperature)

@@ -14,7 +14,7 @@ from astray.runs.folder import Run
 
 def _settled(result: RecoveryResult) -> bool:
     if width := result.protocol.stop_width:
-        return narrow([condition.forced for condition in result.conditions if condition.questions], width)
+        return narrow([c.forced or c.free_repeats for c in result.conditions if c.questions], width)
     return result.verdict not in ("inconclusive", "not-assessed")
 
 

@@ -12,7 +12,8 @@ from astray.answers.labels import Outcome, label
 from astray.answers.templates import BLANK_LINE
 from astray.base import Record
 from astray.inputs.items import Question
-from astray.recovery.protocol import RecoveryProtocol, Script
+from astray.models.replies import Reply
+from astray.recovery.protocol import Case, RecoveryProtocol, Script
 from astray.recovery.wrong_answers import WRONG, repeats
 from astray.runs.audit import Row
 from astray.runs.folder import LOG, Run, describe
@@ -53,6 +54,19 @@ def labelled(reply: str, question: Question, evidence: str, protocol: RecoveryPr
     answer = protocol.template.read(reply).text
     outcome = labeller(answer, question, evidence).outcome if answer else "invalid"
     return {"answer": answer, "outcome": outcome, "repeats": outcome in WRONG and repeats(answer, question)}
+
+
+def answered(free: Reply, question: Question, evidence: str, protocol: RecoveryProtocol, labeller: Labeller) -> Row:
+    cells = {"reply": free.texts[-1], "cut_off": free.ended == "limit"}
+    return cells | labelled(free.texts[-1], question, evidence, protocol, labeller)
+
+
+def rows(cells: dict[tuple[str, Case], Row], protocol: RecoveryProtocol) -> list[Row]:
+    """A row for each question in every case. One that was not asked stays empty."""
+    cases, items = protocol.cases, dict.fromkeys(item for item, _ in cells)
+    return [
+        dict(zip(KEYS, (item, *case), strict=True)) | cells.get((item, case), {}) for item in items for case in cases
+    ]
 
 
 def recheck(run: Run) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from astray.answers import serving
 from astray.recovery import exhibits
 from astray.recovery.analysis import RecoveryResult
 from astray.recovery.protocol import DOUBT, RESTORE
@@ -91,6 +92,7 @@ def _distance(result: RecoveryResult) -> Iterator[str]:
 
 def _caveats(result: RecoveryResult) -> Iterator[str]:
     conditions = exhibits.every_condition(result)
+    yield from serving.caveats(result.protocol.model)
     if source := result.protocol.errors_of:
         yield (
             f"The wrong answers are errors of {source}, chosen because it made them. So that model favours them "

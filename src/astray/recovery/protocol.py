@@ -106,13 +106,6 @@ class RecoveryProtocol(AnswerProtocol):
     def _nearest_first(cls, distances: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(sorted(set(distances)))
 
-    @field_validator("labeller")
-    @classmethod
-    def _known_labeller(cls, labeller: str) -> str:
-        if labeller.partition(":")[0] not in ("auto", "words", "entailment", "function"):
-            raise ValueError("it should be words, entailment or entailment:MODEL")
-        return labeller
-
     @field_validator("interventions")
     @classmethod
     def _own_names(cls, interventions: dict[str, str]) -> dict[str, str]:
@@ -151,7 +144,8 @@ class RecoveryProtocol(AnswerProtocol):
         return Case(name, distance if self.scripts[name].said else 0)
 
     def work(self) -> str:
-        return "it scores the two answers and samples a free one"
+        served = self.model and self.model.server
+        return "it asks for one answer" if served else "it scores the two answers and samples a free one"
 
     @property
     def template(self) -> Template:

@@ -34,18 +34,16 @@ class Meter(typing.Protocol):
     chunk_size: int
     """Items to measure between two writes to the log."""
 
-    def prompts(self, item: Any) -> list[Row]:
-        """What will be sent for an item. Raises InputError if the model cannot take it."""
+    @property
+    def prepare(self) -> Callable[[Any], Any]:
+        """Makes an item's prompts. Raises InputError if the model cannot take it."""
 
-    def measure(self, items: Sequence[Any], advance: Callable[[float], None]) -> list[Row]:
-        """The log rows of some items. Calls `advance` with the work done since the last call, in items."""
+    @property
+    def prompts(self) -> Callable[[Any], list[Row]]:
+        """The record of what a prepared item sends."""
 
-
-@typing.runtime_checkable
-class Shrinkable(typing.Protocol):
-    """A model whose batches can be made smaller."""
-
-    def shrink(self, error: Exception) -> bool: ...
+    def measure(self, prepared: Sequence[Any], advance: Callable[[float], None]) -> list[Row]:
+        """The log rows of some prepared items. Calls `advance` with the work done since the last call, in items."""
 
 
 @dataclass(frozen=True)

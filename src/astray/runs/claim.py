@@ -17,8 +17,11 @@ LOCK = ".lock"
 
 def require_unfinished(out: Place | None) -> None:
     """Refuse a folder that no run could write, before time is spent on loading a model."""
-    if out is None or is_vacant(Path(out)):
-        return
+    try:
+        if out is None or is_vacant(Path(out)):
+            return
+    except OSError as error:
+        raise InputError(f"Cannot write a run to {out}: {error.strerror}.") from error
     if not Path(out, META).is_file():
         raise InputError(f"{out} already exists, and a run never overwrites. Choose another --out, or delete it.")
     if is_finished(Path(out)):

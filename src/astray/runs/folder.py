@@ -3,9 +3,10 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,7 @@ META, LOG, ITEMS, PROMPTS, REPORT = (
     "report.html",
 )
 RECORD = (ITEMS, PROMPTS, LOG)  # what was measured; the other files follow from these
+PENDING = "pending.jsonl"  # a server's replies for the chunk under way
 DRAFT = f"{META}.part"
 Place = str | os.PathLike[str]
 
@@ -122,6 +124,22 @@ class Run:
 
     def log(self) -> pl.LazyFrame:
         return tables.scan(self.folder / LOG if self.meta.finished else self._whole(LOG), self.audit.log_row)
+
+    def batches(self, *columns: str) -> Iterator[pl.DataFrame]:
+        """Some columns of the log, for a few whole items at a time. Lists are still text, until `decoded`."""
+        source = self.folder / LOG if self.meta.finished else self._whole(LOG)
+        rest, seen = None, set[str]()
+        for batch in chain(tables.batches(source, self.audit.log_row, columns), [None]):
+            rows = pl.concat(part for part in (rest, batch) if part is not None)
+            unfinished = pl.lit(False) if batch is None else pl.col("item") == pl.col("item").last()
+            rest, whole = rows.filter(unfinished), rows.filter(~unfinished)
+            if not seen.isdisjoint(items := whole["item"].unique().to_list()):
+                raise InvalidRun(f"{LOG} has been reordered: the rows of an item no longer stand together")
+            seen.update(items)
+            yield whole
+
+    def decoded(self, batch: pl.DataFrame) -> pl.DataFrame:
+        return tables.decoded(batch.lazy(), self.audit.log_row).collect()
 
     def units(self, expected: dict[str, list[Any]], log: pl.LazyFrame) -> pl.DataFrame:
         """`log` in the order of the product of `expected`'s values, each of which it must hold exactly once."""

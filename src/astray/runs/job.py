@@ -6,15 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from astray.base import InputError, Record
-from astray.runs.audit import Audit, Meter, Row
+from astray.runs.audit import Audit, Row
+from astray.runs.crew import Crew
 from astray.runs.folder import Meta
 from astray.runs.protocol import Protocol, differences
-
-if TYPE_CHECKING:
-    from astray.models.interface import Model
 
 
 @dataclass(frozen=True)
@@ -24,10 +22,9 @@ class Job:
     audit: Audit
     protocol: Protocol
     items: Sequence[Record]
-    meter: Meter
+    crew: Crew
     load_seconds: float
     left_out: tuple[str, ...] = ()
-    model: "Model | None" = None
     fields: Callable[[], dict[str, str]] = dict
     """How the data was understood."""
     constants: Callable[[], dict[str, Any]] = dict

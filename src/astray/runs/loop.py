@@ -8,18 +8,18 @@ import os
 import platform
 import shlex
 import time
-from collections.abc import Callable, Sequence
+from contextlib import closing
 from importlib.metadata import version
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from astray.base import Record, RunError
+from astray.base import RunError
 from astray.report import page
 from astray.report.progress import progress_bar, tell
 from astray.runs import claim, tables
 from astray.runs import folder as files
-from astray.runs.audit import NOT_STORED, Row, Shrinkable
+from astray.runs.audit import NOT_STORED
 from astray.runs.folder import InvalidRun, Meta, Place, Progress, Run, Seconds
 from astray.runs.job import Job, json_lines
 
@@ -28,9 +28,13 @@ GROWING = (files.PROMPTS, files.LOG)
 
 
 def fill(job: Job, out: Place | None, *, progress: bool) -> Any:
+    with closing(job.crew):
+        return _fill(job, out, progress)
+
+
+def _fill(job: Job, out: Place | None, progress: bool) -> Any:
     start = time.perf_counter()
-    for item in job.items:  # whatever the model cannot take is refused before there is a folder
-        job.meter.prompts(item)
+    job.crew.check(job.items)  # whatever the model cannot take is refused before there is a folder
     assert job.protocol.model is not None
     with claim.claim(out, f"{job.audit.name}-{Path(job.protocol.model.name).name}", job.require_same) as folder:
         resume = f"The same command resumes it, and `astray report {shlex.quote(str(folder))}` shows what it has."
@@ -77,38 +81,23 @@ def _measure(job: Job, run: Run, start: float, shown: bool) -> Run:
     _rewind(job, folder, progress)
     schema, total = tables.schema_of(job.audit.log_row), len(job.items)
     # Chunks end where they would in an unbroken run: equal batches round alike, and so draw alike.
-    ends = sorted({*range(0, total, job.meter.chunk_size), *job.looks, total})
+    ends = sorted({*range(0, total, job.crew.chunk_size), *job.looks, total})
+    spans = [*pairwise([progress.measured, *(end for end in ends if end > progress.measured)])]
     with progress_bar(job.audit.name, total - progress.measured, shown=shown) as advance:
-        for first, end in pairwise([progress.measured, *(end for end in ends if end > progress.measured)]):
+        chunks = job.crew.measure([job.items[first:end] for first, end in spans], advance, folder / files.PENDING)
+        for first, end in spans:
             if first in job.looks and job.audit.decisions.settled(job.audit.analyse(run)):
                 break
-            chunk = job.items[first:end]
+            measured = next(chunks)
             with (folder / files.PROMPTS).open("ab") as file:
-                file.writelines(json_lines(row for item in chunk for row in job.meter.prompts(item)))
-            tables.append(folder / files.LOG, _rows(job, chunk, advance), schema)
+                file.writelines(json_lines(measured.prompts))
+            tables.append(folder / files.LOG, measured.log, schema)
             progress = Progress(measured=end, planned=total, sizes={name: _sync(folder / name) for name in GROWING})
             seconds = Seconds(load=before.load + job.load_seconds, measure=before.measure + time.perf_counter() - start)
             run = Run(folder, run.meta.model_copy(update={"progress": progress, "seconds": seconds}), job.audit)
             run.meta.write(folder)
+            (folder / files.PENDING).unlink(missing_ok=True)
     return run
-
-
-def _rows(job: Job, chunk: Sequence[Record], advance: Callable[[float], None]) -> list[Row]:
-    """Where memory runs out, start the chunk again in smaller batches."""
-    done = 0.0
-
-    def count(amount: float) -> None:
-        nonlocal done
-        done += amount
-        advance(amount)
-
-    while True:
-        try:
-            return job.meter.measure(chunk, count)
-        except (MemoryError, RuntimeError) as error:
-            if not (isinstance(job.model, Shrinkable) and job.model.shrink(error)):
-                raise
-            count(-done)
 
 
 def _rewind(job: Job, folder: Path, progress: Progress) -> None:
@@ -131,6 +120,7 @@ def _sync(path: Path) -> int:
 
 
 def _conclude(run: Run) -> Any:
+    (run.folder / files.PENDING).unlink(missing_ok=True)
     hashes = {name: files.file_hash(run.folder / name) for name in files.RECORD}
     run = Run(run.folder, run.meta.model_copy(update={"files": hashes}), run.audit)  # read as finished from here
     result = run.audit.analyse(run)

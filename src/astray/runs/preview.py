@@ -4,6 +4,7 @@ from typing import Any
 
 from astray.base import Record
 from astray.report.summary import Remark, Summary, Table, counted
+from astray.runs.crew import Solo
 from astray.runs.job import Job
 
 
@@ -30,7 +31,8 @@ class Preview(Record):
             title=f"Dry run of the {self.audit} audit of {self.protocol['model']['name']}",
             finding=(
                 f"It would send {counted(self.prompts, 'prompt')} for {counted(self.items, 'item')}: "
-                f"{self.prompt_tokens:,} tokens, and at most {self.longest_prompt:,} in one{window}. "
+                f"{'about ' * bool(self.protocol['model']['server'])}{self.prompt_tokens:,} tokens, "
+                f"and at most {self.longest_prompt:,} in one{window}. "
                 f"For each prompt, {self.work}."
             ),
             tables=[Table("The data", ["field", "read as"], [*self.fields.items()])] if self.fields else [],
@@ -44,7 +46,11 @@ class Preview(Record):
 
 def preview(job: Job) -> Preview:
     """Every item's prompts are made, so whatever the run would refuse is refused here."""
-    lengths = [row["prompt_tokens"] for item in job.items for row in job.meter.prompts(item)]
+    assert isinstance(job.crew, Solo)
+    assert job.crew.model is not None
+    meter, model = job.crew.meter, job.crew.model
+    rows = (row for item in job.items for row in meter.prompts(meter.prepare(item)))
+    lengths = [row["prompt_tokens"] or len(model.tokenizer.spans(row["prompt"])) for row in rows]
     return Preview(
         audit=job.audit.name,
         protocol=job.protocol.model_dump(mode="json"),
@@ -54,10 +60,10 @@ def preview(job: Job) -> Preview:
         prompts=len(lengths),
         prompt_tokens=sum(lengths),
         longest_prompt=max(lengths),
-        context_window=job.model and job.model.context_window,
+        context_window=model.context_window,
         work=job.protocol.work(),
         notices=job.notices,
-        first_item=tuple(job.meter.prompts(job.items[0])),
+        first_item=tuple(meter.prompts(meter.prepare(job.items[0]))),
     )
 
 

@@ -4,7 +4,7 @@ A list is a JSON array in one cell. A text that a spreadsheet would evaluate get
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from astray.base import Record
 from astray.stats.intervals import Estimate
 
+ROWS_AT_ONCE = 10_000
 Schema = dict[str, pl.DataType]
 SCALARS: dict[type, pl.DataType] = {
     str: pl.String(),
@@ -70,14 +71,28 @@ def _column(name: str, dtype: pl.DataType, rows: Sequence[dict[str, Any]]) -> pl
 
 
 def scan(path: Path | bytes, row: type[Record]) -> pl.LazyFrame:
+    return decoded(_cells(path, row), row)
+
+
+def batches(path: Path | bytes, row: type[Record], columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+    """In the file's order, with lists left as text. Reading those is most of the work, and few are needed."""
+    return _cells(path, row).select(columns).collect_batches(chunk_size=ROWS_AT_ONCE)
+
+
+def decoded(cells: pl.LazyFrame, row: type[Record]) -> pl.LazyFrame:
+    schema = schema_of(row)
+    lists = [name for name in cells.collect_schema() if isinstance(schema.get(name), pl.List)]
+    return cells.with_columns(pl.col(name).str.json_decode(schema[name]) for name in lists)
+
+
+def _cells(path: Path | bytes, row: type[Record]) -> pl.LazyFrame:
     """A column with a default may be absent, as it is from a file written before the column existed."""
-    schema, present = schema_of(row), pl.scan_csv(path, glob=False, infer_schema=False).collect_schema()
+    schema = {name: pl.String() if isinstance(kind, pl.List) else kind for name, kind in schema_of(row).items()}
+    present = pl.scan_csv(path, glob=False, infer_schema=False).collect_schema()
     absent = {name for name, field in row.model_fields.items() if not field.is_required() and name not in present}
     blanks = [pl.lit(None, schema.pop(name)).alias(name) for name in sorted(absent)]
-    lists = {name: dtype for name, dtype in schema.items() if isinstance(dtype, pl.List)}
-    frame = pl.scan_csv(path, schema_overrides=schema | dict.fromkeys(lists, pl.String()), glob=False)
-    frame = frame.select(*schema).with_columns(pl.col(pl.String).str.strip_prefix("'"))
-    return frame.with_columns(pl.col(name).str.json_decode(dtype) for name, dtype in lists.items()).with_columns(blanks)
+    frame = pl.scan_csv(path, schema_overrides=schema, glob=False).select(*schema)
+    return frame.with_columns(pl.col(pl.String).str.strip_prefix("'")).with_columns(blanks)
 
 
 def flat_fields(record: type[Record]) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from astray.runs.folder import InvalidRun, Run
 from astray.runs.protocol import protocol_id
 
 MOST_DIFFERENCES = 100
+MESSAGES = "msgs.csv"
 
 
 class Verification(Record):
@@ -71,7 +72,7 @@ def _stored_faults(run: Run, result: Any, changed: bool) -> Iterator[str]:
     compare = partial(_compare, fitted=run.audit.fitted, gains=changed)
     yield from compare("result", run.meta.result, result.model_dump(mode="json", exclude=NOT_STORED))
     for name, rows in run.audit.tables(result).items():
-        if name in (run.meta.files or ()) or not changed:
+        if not changed or (name in (run.meta.files or ()) and name != MESSAGES):  # whose wording may change
             yield from compare(name, _cells(run.folder / name), _cells_of(rows))
 
 

@@ -24,7 +24,9 @@ class Inspector:
         wanted = protocol.drift or protocol.layers
         self._interior = model.inspect() if wanted and isinstance(model, Inspectable) else None
         if protocol.layers and self._interior is None:
-            raise InputError(f"{model.identity.name} exposes no blocks to decode. Leave out --layers.")
+            raise InputError(
+                f"{model.identity.name} exposes no blocks to decode, or is on MPS or several GPUs. Leave out --layers."
+            )
 
     @torch.inference_mode()
     def cells(self, paths: Sequence[Path], tokens: Indices) -> list[dict[str, Row]]:
