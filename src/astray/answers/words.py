@@ -56,8 +56,9 @@ def words(text: str, german: bool = False) -> Words:
     text = _ORDINAL.sub(_ordinal, text)
     if not text.isascii():
         text = _HAN_NUMBER.sub(_han_number, text)
-    for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)
+    for signs, pattern, replacement in _REWRITES:
+        if any(map(text.__contains__, signs)):
+            text = pattern.sub(replacement, text)
     return index(_SYNONYMS.get(token, token) for token in _TOKEN.findall(text))
 
 
@@ -137,9 +138,9 @@ def _segment(text: str) -> str:
 
 # "A" is an article only where a noun phrase can start: not in "Vitamin A", "A major" or "A and B".
 _ARTICLE = re.compile(
-    r"\b(?i:the)\s+(?=\W?\w)"
+    r"(?=^|[TtAa])(?:\b(?i:the)\s+(?=\W?\w)"
     r"|(?:^\W*|(?<=\b(?:of|in|on|at|as|by|to|or|is) )|(?<=\b(?:and|for|was) )|(?<=\b(?:with|from) ))"
-    r"(?:[Aa][Nn]|a|A(?! (?i:major|minor|flat|sharp|positive|negative)\b))\s+(?!(?:and|or|to|is)\b)(?=\w)"
+    r"(?:[Aa][Nn]|a|A(?! (?i:major|minor|flat|sharp|positive|negative)\b))\s+(?!(?:and|or|to|is)\b)(?=\w))"
 )
 _GERMAN_ARTICLE = re.compile(r"\b(?:d(?:er|ie|as|e[nms])|ein(?:e[nmrs]?)?)\s+(?=\W?\w)")
 
@@ -150,7 +151,8 @@ _DIGITS = re.compile(r"\d{1,3}(?: 0\d\d)(?: \d{3})*(?!\d)|\d+(?:[.,]\d+)*|(?<![\
 
 def _number(digits: str, german: bool) -> str:
     """Write a number without grouping and with a decimal point."""
-    digits = digits.replace(" ", "")
+    if (digits := digits.replace(" ", "")).isdigit():
+        return digits
     for group, point in (".,", ",."):
         grouped = re.fullmatch(rf"([1-9]\d{{0,2}}(?:[{group}]\d{{3}})+)(?:[{point}](\d+))?", digits)
         lone = digits.count(".") + digits.count(",") == 1 and not digits.endswith("000")
@@ -246,20 +248,20 @@ def _add_up(parts: Iterable[str]) -> str:
 
 _MONTH = "january|february|march|april|may|june|july|august|september|october|november|december"
 _DAY = r"([1-3]?\d)(?:st|nd|rd|th)?"
-_REWRITES = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in [
-        (r"n't\b", " not"),
-        (r"\bper cent\b", "%"),
-        (r"\b1[ -]half\b", "1/2"),
-        (r"\b([12])[ -](?:3rd|thirds)\b", r"\1/3"),
-        (r"\b([13])-quarters?\b", r"\1/4"),
-        (rf"\b({_MONTH}) {_DAY}\b(?![.:]\d)(?:,(?= \d{{4}}))?", r"\2 \1"),
-        (rf"\b{_DAY}\.? (?:of )?({_MONTH})\b", r"\1 \2"),
-        (r"([$€£¥]) ?(\d+(?:\.\d+)?)", r"\2\1"),
+_REWRITES = [  # A pattern runs only on a text that holds one of its signs, which halves the time of `words`.
+    (signs.split("|"), re.compile(pattern), replacement)
+    for signs, pattern, replacement in [
+        ("n't", r"n't\b", " not"),
+        ("per cent", r"\bper cent\b", "%"),
+        ("half", r"\b1[ -]half\b", "1/2"),
+        ("3rd|thirds", r"\b([12])[ -](?:3rd|thirds)\b", r"\1/3"),
+        ("quarter", r"\b([13])-quarters?\b", r"\1/4"),
+        (_MONTH, rf"\b({_MONTH}) {_DAY}\b(?![.:]\d)(?:,(?= \d{{4}}))?", r"\2 \1"),
+        (_MONTH, rf"\b{_DAY}\.? (?:of )?({_MONTH})\b", r"\1 \2"),
+        ("$|€|£|¥", r"([$€£¥]) ?(\d+(?:\.\d+)?)", r"\2\1"),
         # A dash is a sign only where it cannot join two things: 1973-1975, 5% -10%, F-16.
-        (r"(?<=[\d%$€£¥°年月日]) *(?:-|\bminus\b) *(?=\d)", " - "),
-        (r"(?:(?<![^\s(\[\"'“=:,~*])-|\b(?:minus|negative) )(?=\d)", "−"),
+        ("-|minus", r"(?<=[\d%$€£¥°年月日]) *(?:-|\bminus\b) *(?=\d)", " - "),
+        ("-|minus|negative", r"(?:(?<![^\s(\[\"'“=:,~*])-|\b(?:minus|negative) )(?=\d)", "−"),
     ]
 ]
 _TOKEN = regex.compile(

@@ -147,7 +147,7 @@ class SharedRollouts:
         self._hidden = torch.cat([self._run(b.read, b.positions, b.tokens)[b.last] for b in self._blocks])
         self._owners = np.concatenate([block.members for block in self._blocks])  # slot -> prompt
         self.slots = np.argsort(self._owners)  # row -> slot
-        self._tails: list[tuple[Tensor, Tensor]] = []  # per layer, [slots, kv heads, steps, head width]
+        self._tails: list[tuple[Tensor, Tensor]] = []  # per layer, [steps, slots, kv heads, head width]
         self._step = 0
 
     def advance(self, parents: Indices, tokens: Indices, embeddings: Tensor | None = None) -> None:
@@ -172,16 +172,17 @@ class SharedRollouts:
         slots[moved] = free
         if len(free):
             origin, target = (torch.as_tensor(s, device=self._device) for s in (sources[moved], free))
-            for tail in (part[:, :, : self._step] for layer in self._tails for part in layer):
-                tail.index_copy_(0, target, tail.index_select(0, origin))
+            for tail in (part[: self._step] for layer in self._tails for part in layer):
+                tail.index_copy_(1, target, tail.index_select(1, origin))
         return slots
 
     def _attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         (rows, heads, _), (most_rows, steps) = key.shape, self._room
         if layer == len(self._tails):
-            keys, values = (part.new_empty(most_rows, heads, steps, part.shape[-1]) for part in (key, value))
+            keys, values = (part.new_empty(steps, most_rows, heads, part.shape[-1]) for part in (key, value))
             self._tails.append((keys, values))
-        keys, values = (part[:rows, :, : self._step + 1] for part in self._tails[layer])
+        # With steps outermost, a step's keys are written in one run, and unused room is never touched.
+        keys, values = (part[: self._step + 1, :rows].permute(1, 2, 0, 3) for part in self._tails[layer])
         keys[:, :, self._step], values[:, :, self._step] = key, value
 
         query = query.unflatten(1, (heads, -1))  # [rows, kv heads, group, head width]
