@@ -142,18 +142,18 @@ def cell(events: list[bool], trials: int) -> str:
     return f"{np.mean(events):.1%}" + (f" of {len(events)}" if len(events) < trials else "")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def report(tables: dict[str, Callable[[np.random.Generator, int], Events]], sizes: tuple[int, ...]) -> None:
+    parser = argparse.ArgumentParser()
     parser.add_argument("--trials", type=int, default=1000)
     trials = parser.parse_args().trials
-    for title, events in {"Coverage": coverage, "False alarms": false_alarms}.items():
-        columns = [simulate(events, questions, trials) for questions in SIZES]
-        print(f"| {title} | " + " | ".join(f"{questions:,}" for questions in SIZES) + " |")
-        print("|---" + "|--:" * len(SIZES) + "|")
+    for title, events in tables.items():
+        columns = [simulate(events, questions, trials) for questions in sizes]
+        print(f"| {title} | " + " | ".join(f"{questions:,}" for questions in sizes) + " |")
+        print("|---" + "|--:" * len(sizes) + "|")
         for name in columns[-1]:
             print(f"| {name} | " + " | ".join(cell(column[name], trials) for column in columns) + " |")
         print(flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    report({"Coverage": coverage, "False alarms": false_alarms}, SIZES)

@@ -1,4 +1,4 @@
-"""A short run of benchmarks/calibration.py. With so few trials, a figure fails where it is surely off its target."""
+"""A short run of the simulations in benchmarks/. With so few trials, a figure fails where it is surely off."""
 
 import runpy
 from pathlib import Path
@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from scipy import stats
 
-BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "calibration.py"))
+FOLDER = Path(__file__).parents[2] / "benchmarks"
+BENCHMARK = runpy.run_path(str(FOLDER / "calibration.py"))
 SIZES = pytest.mark.parametrize(("questions", "trials"), [(20, 120), (500, 80)])
 
 
@@ -18,6 +19,15 @@ def surely(side, events, target):
 def test_intervals_cover_where_the_per_run_error_does_not(questions, trials):
     found = BENCHMARK["simulate"](BENCHMARK["coverage"], questions, trials)
     assert [name for name, covered in found.items() if surely("less", covered, 0.93)] == [BENCHMARK["PER_RUN"]]
+
+
+@pytest.mark.parametrize("events", ["self_comparison", "early_stopping"])
+def test_comparisons_and_early_stops_keep_their_error_rate(events, monkeypatch):
+    monkeypatch.syspath_prepend(FOLDER)
+    decisions = runpy.run_path(str(FOLDER / "decisions.py"))
+    found = BENCHMARK["simulate"](decisions[events], 300, 100)
+    too_often = [name for name, erred in found.items() if surely("greater", erred, 0.05)]
+    assert too_often == [decisions["PEEKING"]] * (events == "early_stopping")
 
 
 @SIZES
