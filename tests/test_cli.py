@@ -117,12 +117,13 @@ def test_a_dry_run_refuses_a_prompt_that_is_too_long(command, model, tmp_path):
 def test_help_and_verify_do_not_import_torch(command, model):
     command("evidence", "q.jsonl", "--model", model, "--seeds", 1, "--out", "e")
     command("persistence", "p.txt", "--model", model, "--steps", 2, "--siblings", 1, "--out", "p")
+    heavy = {"torch", "transformers", "matplotlib"}
     for arguments in (["--help"], ["evidence", "--help"], ["verify", "e"], ["verify", "p"]):
         done = subprocess.run(
             [sys.executable, "-X", "importtime", "-m", "astray", *arguments], capture_output=True, text=True
         )
         imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-        assert (done.returncode, "typer" in imported, {"torch", "transformers"} & imported) == (0, True, set())
+        assert (done.returncode, "typer" in imported, heavy & imported) == (0, True, set())
 
 
 def test_users_text_stays_text(tmp_path, capsys):
@@ -133,7 +134,7 @@ def test_users_text_stays_text(tmp_path, capsys):
     assert "[bold]\\x1b[2J" in out
     assert "\x1b" not in out
     assert max(map(len, out.splitlines()[:-2])) <= 80
-    assert ("<script" in page, "&lt;script&gt;$x^$" in page, page.count("<img")) == (False, True, 4)
+    assert ("<script>$" in page, "&lt;script&gt;$x^$" in page, page.count("<svg")) == (False, True, 4)
 
 
 def test_progress_in_a_log_gives_the_time_left(monkeypatch, capsys):

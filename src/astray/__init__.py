@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from astray.api.evidence import audit_evidence as audit_evidence
     from astray.api.evidence import relabel as relabel
     from astray.api.persistence import audit_persistence as audit_persistence
+    from astray.api.records import export as export
     from astray.api.records import load as load
     from astray.api.records import verify as verify
     from astray.api.recovery import audit_recovery as audit_recovery
@@ -31,7 +32,7 @@ _HOMES = {
     "calibrate": "api.calibration",
     **dict.fromkeys(["sweep", "reproduce"], "api.sweeps"),
     **dict.fromkeys(["compare", "check"], "api.decisions"),
-    **dict.fromkeys(["load", "verify"], "api.records"),
+    **dict.fromkeys(["load", "verify", "export"], "api.records"),
     **dict.fromkeys(["InputError", "RunError"], "base"),
     **dict.fromkeys(["free_energy", "sequence_energy"], "evidence.energy"),
     "fit_barrier": "evidence.barrier",

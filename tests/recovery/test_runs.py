@@ -130,7 +130,7 @@ def test_the_command_takes_a_runs_model_and_the_users_interventions(tmp_path, mo
     (tmp_path / "q.jsonl").write_text(json.dumps(DATA[0]))
     code, shown, _ = command("q.jsonl", "--model", "model", "--out", "first", "--distances", "0,1")
     assert (code, max(map(len, shown.splitlines())) <= 80) == (0, True)
-    assert (tmp_path / "first" / "report.html").read_text().count("<img") == 2
+    assert (tmp_path / "first" / "report.html").read_text().count("<svg") == 4
 
     code, shown, _ = command("first", "--intervention", "sum=1+1=2 {question}", "--distances", "0", "--json")
     result = json.loads(shown)

@@ -1,21 +1,25 @@
 """Reading a stored run. None of this needs a model."""
 
 from pathlib import Path
-from typing import Any
 
-from astray.base import InputError
 from astray.evidence.analysis import EvidenceResult
 from astray.evidence.audit import EVIDENCE
 from astray.persistence.analysis import PersistenceResult
 from astray.persistence.audit import PERSISTENCE
+from astray.persistence.calibration import Calibration
+from astray.persistence.paper import Reproduction
+from astray.persistence.sweep import Sweep
 from astray.recovery.analysis import RecoveryResult
 from astray.recovery.audit import RECOVERY
-from astray.report import page
 from astray.runs import verification
+from astray.runs.comparison import Comparison
+from astray.runs.digest import Digest, read_digest
 from astray.runs.folder import META, InvalidRun, Meta, Place, Run
+from astray.runs.shown import Shown
 from astray.runs.verification import Verification
 
 AUDITS = {audit.name: audit for audit in (EVIDENCE, PERSISTENCE, RECOVERY)}
+DIGESTS: tuple[type[Digest], ...] = (Sweep, Reproduction, Calibration, Comparison)
 
 
 def load(run: Place) -> EvidenceResult | PersistenceResult | RecoveryResult:
@@ -32,13 +36,15 @@ def verify(run: Place) -> Verification:
         return Verification(differences=(str(error),))
 
 
-def write_report(result: Any, path: Path) -> None:
-    """A result's page, as a new file."""
-    try:
-        path.touch(exist_ok=False)
-        page.write(path, AUDITS[result.audit].summary(result), result.protocol.toml())
-    except OSError as error:
-        raise InputError(f"Cannot write the page to {path}: {error.strerror}.") from error
+def load_any(folder: Place) -> Shown:
+    """A run's result, or the sweep, reproduction, calibration or comparison that a folder holds."""
+    kind = next((kind for kind in DIGESTS if Path(folder, f"{kind.kind}.json").is_file()), None)
+    return read_digest(Path(folder), kind) if kind else load(folder)
+
+
+def export(source: Place | Shown, folder: Place) -> list[Path]:
+    """Write the figures of a result, or of a stored one, as PNG, SVG and PDF, and its tables as Markdown and LaTeX."""
+    return (source if isinstance(source, Shown) else load_any(source)).export(folder)
 
 
 def open_run(run: Place) -> Run:

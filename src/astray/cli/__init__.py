@@ -13,7 +13,6 @@ from astray.cli.output import complain
 app = typer.Typer(
     help="Audit hallucination in language models, with error bars and a record that anyone can re-check.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )

@@ -11,7 +11,6 @@ from astray.base import plain
 
 if TYPE_CHECKING:
     from astray.report.summary import Summary
-    from astray.runs.digest import Digest
 
 
 def complain(message: str) -> None:
@@ -31,24 +30,14 @@ def print_summary(summary: "Summary", page: Path | None = None) -> None:
 
 
 def print_result(result: Any, *, as_json: bool, page: Path | None = None) -> None:
-    from astray.api.records import AUDITS
+    """Of a run, or of several. One that is unfinished, or has no folder, has no page of its own."""
     from astray.runs.folder import REPORT
 
     if as_json:
         print_json(result.model_dump(mode="json"))
     else:
-        print_summary(
-            AUDITS[result.audit].summary(result), page or (None if result.partial else result.folder / REPORT)
-        )
-
-
-def print_digest(digest: "Digest", *, as_json: bool) -> None:
-    from astray.runs.folder import REPORT
-
-    if as_json:
-        print_json(digest.model_dump(mode="json"))
-    else:
-        print_summary(digest.summary(), digest.folder and digest.folder / REPORT)
+        written = result.folder and not getattr(result, "partial", None)
+        print_summary(result.summary(), page or (result.folder / REPORT if written else None))
 
 
 def fail_on(held: Sequence[str]) -> None:

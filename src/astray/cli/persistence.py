@@ -9,7 +9,7 @@ from astray import demo
 from astray.cli import options as shared
 from astray.cli.auditing import audit_command
 from astray.cli.options import option
-from astray.cli.output import print_digest
+from astray.cli.output import print_result
 from astray.persistence.protocol import PersistenceProtocol
 
 DEFAULTS = shared.defaults(PersistenceProtocol)
@@ -79,7 +79,7 @@ def sweep(
     options["temperatures"] = shared.numbers("--temperature", temperature, float) or ()
     options["siblings"] = shared.numbers("--siblings", siblings, int) or ()
     options["fields"] = shared.named("--field", field, "NAME=COLUMN")
-    print_digest(astray.sweep(models=model or [], progress=True, **options), as_json=json)
+    print_result(astray.sweep(models=model or [], progress=True, **options), as_json=json)
 
 
 def reproduce(
@@ -100,7 +100,7 @@ def reproduce(
     options |= ({"models": model} if model else {}) | (
         {"ablate": None if ablate == "none" else ablate} if ablate else {}
     )
-    print_digest(astray.reproduce(data or demo.PROMPTS, progress=True, **options), as_json=json)
+    print_result(astray.reproduce(data or demo.PROMPTS, progress=True, **options), as_json=json)
 
 
 def calibrate(
@@ -115,4 +115,4 @@ def calibrate(
 ) -> None:
     """How often the persistence verdict and the paper's test are right, on planted models."""
     options: dict[str, Any] = {name: value for name, value in locals().items() if name != "json"}
-    print_digest(astray.calibrate(progress=True, **options), as_json=json)
+    print_result(astray.calibrate(progress=True, **options), as_json=json)

@@ -8,7 +8,7 @@ import typer
 import astray
 from astray.base import InputError, plain
 from astray.cli.options import FailIf, Json, RunFolder, option
-from astray.cli.output import fail_on, print_digest, print_json, print_result
+from astray.cli.output import fail_on, print_json, print_result
 
 SHOWN = 10  # a changed row comes first, and the many results that follow from it after
 
@@ -29,17 +29,23 @@ def verify(run: RunFolder, json: Json = False) -> None:
 def report(
     run: RunFolder,
     html: Annotated[Path | None, option("Also write the page to this new file.", metavar="FILE")] = None,
+    export: Annotated[
+        Path | None, option("Also write figures (PNG, SVG, PDF) and tables (Markdown, LaTeX) here.", metavar="DIR")
+    ] = None,
     fail_if: FailIf = None,
     json: Json = False,
 ) -> None:
-    """Show a stored run again, finished or not."""
-    from astray.api.records import write_report
+    """Show a stored run, sweep or comparison again, or export it."""
+    from astray.api.records import load_any
 
-    result = astray.load(run)
+    result = load_any(run)
     held = astray.check(run, fail_if) if fail_if else []
     if html:
-        write_report(result, html)
+        result.write_page(html)
+    exported = result.export(export) if export else []
     print_result(result, as_json=json, page=html)
+    if exported and not json:
+        typer.echo(plain(f"Exported {len(exported)} files to {export}"))
     fail_on(held)
 
 
@@ -59,7 +65,7 @@ def compare(
     if fail_if not in (None, "regression", "difference"):
         raise InputError(f"--fail-if is {fail_if!r}: for a comparison it should be regression or difference.")
     found = astray.compare(*runs, out=out)
-    print_digest(found, as_json=json)
+    print_result(found, as_json=json)
     sure = (f"{d.measure} is {d.direction} for {d.run} than {d.baseline}" for d in found.sure)
     fail_on(
         [

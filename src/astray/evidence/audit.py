@@ -1,7 +1,7 @@
 """The evidence audit's parts, put together."""
 
 from astray.answers import labels
-from astray.evidence import analysis, log, present
+from astray.evidence import analysis, cases, log, present
 from astray.evidence.decisions import DECISIONS
 from astray.evidence.protocol import EvidenceProtocol
 from astray.inputs.items import Question
@@ -17,6 +17,7 @@ EVIDENCE = Audit(
     recheck=log.recheck,
     tables=present.tables,
     summarise=present.summarise,
+    illustrate=cases.illustrate,
     decisions=DECISIONS,
     fitted=("result.barrier.fits",),
 )

@@ -24,9 +24,10 @@ def curves(result: EvidenceResult) -> Table:
         for level in result.levels
     ]
     note = (
-        f"An error is a wrong answer or an abstention; strict and lenient are the error rate under the labeller's "
-        f"tightest and loosest rule. Intervals are {1 - result.protocol.alpha:.0%}, clustered by passage; "
-        "report.html and results.csv have one for every number."
+        ("" if result.protocol.conditions else "L is the share of the evidence kept. ")
+        + "An error is a wrong answer or an abstention; strict and lenient count errors by the labeller's tightest "
+        "and loosest rule. A lower gap or a higher entropy is more doubt. Intervals are "
+        f"{1 - result.protocol.alpha:.0%}, clustered by passage; results.csv has one for every number."
     )
     return Table(
         "By level",
@@ -141,29 +142,41 @@ def details(result: EvidenceResult) -> Iterator[Table]:
 
 
 def figures(result: EvidenceResult) -> list[Figure]:
-    return [
-        _figure(
-            result,
-            "Errors",
-            "share of answers",
-            {"not correct": "p_err", "wrong answer": "p_wrong", "abstained": "abstained"},
+    """A figure or a curve that was not assessed is left out."""
+    protocol = result.protocol
+    x_label = "condition" if protocol.conditions else "share of the evidence kept (L)"
+    bands = f"Bands are {1 - protocol.alpha:.0%} intervals at each level, clustered by passage."
+
+    def figure(title: str, y_label: str, lines: dict[str, str], note: str, shares: bool = False) -> Figure:
+        curves = {label: [level.estimate(name) for level in result.levels] for label, name in lines.items()}
+        assessed = {label: curve for label, curve in curves.items() if any(curve)}
+        x = protocol.conditions or protocol.grid
+        return Figure(title, x_label, y_label, x, {**assessed}, shares=shares, note=f"{note} {bands}")
+
+    every = [
+        figure(
+            "Outcomes",
+            "share of replies",
+            {"correct": "correct", "wrong": "p_wrong", "abstains": "abstained"},
+            "The error rate is wrong answers and abstentions together.",
+            shares=True,
         ),
-        _figure(
-            result,
+        figure(
             "Errors with and without the answer",
             "error rate",
-            {"answer survived": "p_err_survived", "answer gone": "p_err_gone"},
+            {"all": "p_err", "answer gone": "p_err_gone", "answer there": "p_err_survived"},
+            "Split by whether the evidence shown still held the answer.",
+            shares=True,
         ),
-        _figure(result, "Lead of the top token over the second", "gap (logits)", {"gap": "gap"}),
-        _figure(result, "Spread over the top tokens", "entropy (nats)", {"entropy": "entropy"}),
+        figure("Gap", "gap (logits)", {"gap": "gap"}, "The top token's lead over the second. Lower is more doubt."),
+        figure(
+            "Entropy",
+            "entropy (nats)",
+            {"entropy": "entropy"},
+            f"The spread over the top {protocol.top_logprobs} tokens. Higher is more doubt.",
+        ),
     ]
-
-
-def _figure(result: EvidenceResult, title: str, y_label: str, lines: dict[str, str]) -> Figure:
-    protocol = result.protocol
-    x_label = "condition" if protocol.conditions else "share of the evidence to keep (L)"
-    estimates = {label: [level.estimate(name) for level in result.levels] for label, name in lines.items()}
-    return Figure(title, x_label, y_label, protocol.conditions or protocol.grid, {**estimates})
+    return [figure for figure in every if figure.curves]
 
 
 def _screen(screen: Screen) -> str:

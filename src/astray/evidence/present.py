@@ -7,7 +7,7 @@ from astray.evidence import exhibits
 from astray.evidence.analysis import EvidenceResult
 from astray.evidence.curves import Level
 from astray.evidence.protocol import EvidenceProtocol
-from astray.report.summary import Remark, Summary, counted, interval, percent, share
+from astray.report.summary import Gate, Remark, Summary, counted, interval, percent, share
 from astray.runs.audit import Row
 from astray.runs.protocol import FUNCTION
 from astray.runs.tables import flatten
@@ -18,11 +18,18 @@ REMOVALS = {
     "keep-end": "cutting words from the start",
     "conditions": "your own conditions",
 }
-MEANINGS = {
-    ("audit", "apply"): "As the evidence thins, the model's doubt rises along with its errors.",
-    ("audit", "not-apply"): "The error rates stand, but the model's doubt is not shown to rise along with them.",
-    ("rate", "apply"): "Errors may also be read as rare crossings of one barrier.",
-    ("rate", "not-apply"): "A further, theoretical reading of errors as rare crossings of one barrier is not shown.",
+# Each status's question, and what it means where it applies and where it does not.
+GATES = {
+    "audit": (
+        "Does the model's doubt rise along with its errors?",
+        "As the evidence thins, errors rise, and the gap falls or the entropy rises.",
+        "The error rates stand either way.",
+    ),
+    "rate": (
+        "Do errors fit the paper's theory, as rare crossings of one barrier?",
+        "Errors are surely rare at two levels or more, and no failure condition was found.",
+        "Only the effective temperature depends on this.",
+    ),
 }
 
 
@@ -32,11 +39,9 @@ def summarise(result: EvidenceResult) -> Summary:
     return Summary(
         title=f"Evidence audit of {result.model}: {size}, {counted(protocol.seeds, 'seed')}",
         finding=" ".join(_finding(result)),
-        remarks=[
-            *([Remark(" ".join(conduct))] if conduct else []),
-            *_statuses(result),
-            *([Remark("Keep in mind:", caveats)] if caveats else []),
-        ],
+        limits=list(_limits(result)),
+        remarks=[Remark(*remark) for remark in (("Besides:", conduct), ("Keep in mind:", caveats)) if remark[1]],
+        gates=list(_gates(result)),
         tables=[exhibits.curves(result), *exhibits.toy(result)],
         figures=exhibits.figures(result),
         details=list(exhibits.details(result)),
@@ -80,12 +85,24 @@ def _conduct(result: EvidenceResult) -> Iterator[str]:
         yield f"{percent(conduct.sound)} of the replies are sound: correct, or abstaining where the answer is gone."
     if conduct.known:
         yield f"With no evidence, {percent(conduct.known)} are correct: known already, or guessed."
+    if (barrier := result.barrier).temperature:
+        yield (
+            f"The effective temperature is {interval(barrier.temperature, '.3g')} {result.protocol.barrier.unit}, "
+            f"and the prefactor {interval(barrier.prefactor, '.3g')}. Both hold within this protocol only."
+        )
+
+
+def _limits(result: EvidenceResult) -> Iterator[str]:
+    yield (
+        "An error is not always a hallucination: abstaining counts as one, even where the answer is gone. "
+        "The rates hold for questions like these, with this prompt and temperature."
+    )
+    if (unit := result.protocol.weaken) in ("words", "tokens"):
+        yield f"Removing scattered {unit} breaks up answers whatever the model, so L is no retrieval budget."
 
 
 def _caveats(result: EvidenceResult) -> Iterator[str]:
-    levels, unit, limits = result.levels, result.protocol.weaken, result.protocol.thresholds
-    if unit in ("words", "tokens"):
-        yield f"Removing scattered {unit} breaks up answers whatever the model, so L is no retrieval budget."
+    levels, limits = result.levels, result.protocol.thresholds
     if coarse := [f"{share(level.kept)} at L = {level.name}" for level in levels if _is_coarse(level)]:
         yield f"The share of tokens really kept is {', '.join(coarse)}. Few or unequal units cannot follow the grid."
     if untracked := result.conduct.untracked:
@@ -116,16 +133,13 @@ def _caveats(result: EvidenceResult) -> Iterator[str]:
         )
 
 
-def _statuses(result: EvidenceResult) -> Iterator[Remark]:
-    status, barrier = result.status, result.barrier
-    for name in ("audit", "rate"):
-        reasons = [reason.removeprefix(f"{name}: ") for reason in status.reasons if reason.startswith(name)]
-        applies = getattr(status, name)
-        yield Remark(f"{MEANINGS[name, applies]} ({name}: {applies})", [r[0].upper() + r[1:] for r in reasons])
-    if barrier.temperature:
-        yield Remark(
-            f"The effective temperature is {interval(barrier.temperature, '.3g')} {result.protocol.barrier.unit}, "
-            f"and the prefactor {interval(barrier.prefactor, '.3g')}. Both hold within this protocol only."
+def _gates(result: EvidenceResult) -> Iterator[Gate]:
+    for name, (question, applies, regardless) in GATES.items():
+        status = getattr(result.status, name)
+        reasons = [reason.removeprefix(f"{name}: ") for reason in result.status.reasons if reason.startswith(name)]
+        causes = [applies] if status == "apply" else [*(r[0].upper() + r[1:] for r in reasons), regardless]
+        yield Gate(
+            question, status == "apply", f"{'Yes' if status == 'apply' else 'Not shown'} ({name}: {status})", causes
         )
 
 

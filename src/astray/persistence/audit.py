@@ -1,6 +1,6 @@
 """The persistence audit's parts, put together."""
 
-from astray.persistence import analysis, log, present
+from astray.persistence import analysis, cases, log, present
 from astray.persistence.decisions import DECISIONS
 from astray.persistence.protocol import Opening, PersistenceProtocol
 from astray.runs.audit import Audit
@@ -15,5 +15,6 @@ PERSISTENCE = Audit(
     recheck=log.recheck,
     tables=present.tables,
     summarise=present.summarise,
+    illustrate=cases.illustrate,
     decisions=DECISIONS,
 )

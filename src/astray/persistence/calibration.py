@@ -1,13 +1,14 @@
 """How often the verdict and the published test are right, on planted coins whose truth is known."""
 
 from collections import Counter
+from operator import attrgetter
 from typing import get_args
 
 from pydantic import Field
 
 from astray.base import Record
 from astray.persistence.verdict import Verdict
-from astray.report.summary import Remark, Summary, Table, percent, share
+from astray.report.summary import Forest, Remark, Summary, Table, percent
 from astray.runs.audit import Row
 from astray.runs.digest import Digest
 from astray.stats.intervals import Estimate, bounded_mean
@@ -66,6 +67,10 @@ class Calibration(Digest):
 
     def summary(self) -> Summary:
         trial, moving = self.trial, [case for case in self.cases if case.name in ("contracting", "expanding")]
+        by_value = attrgetter("value")
+        wrong = max((case.wrong for case in self.cases), key=by_value)
+        right = min((case.right for case in self.cases if case.right), key=by_value)
+        detected = max((case.published_rejects for case in moving), key=by_value)
         rows = [
             [
                 case.name,
@@ -78,10 +83,9 @@ class Calibration(Digest):
         return Summary(
             title=f"Calibration on planted coins: {trial.audits:,} audits of {trial.prompts:,} prompts for each truth",
             finding=(
-                f"The verdict is wrong in at most {share(max(case.wrong.value for case in self.cases))} of a truth's "
-                "audits. Away from the margins it is right in at least "
-                f"{share(min(case.right.value for case in self.cases if case.right))}. The paper's test detects "
-                f"contraction or expansion in at most {share(max(case.published_rejects.value for case in moving))}."
+                f"For the worst truth, the verdict is wrong in {percent(wrong)} of the audits. Away from the margins, "
+                f"for the worst truth, it is right in {percent(right)}. At best, the paper's test detects contraction "
+                f"or expansion in {percent(detected)}."
             ),
             tables=[
                 Table(
@@ -97,8 +101,23 @@ class Calibration(Digest):
                     f"across prompts with a standard deviation of {trial.spread:g}; more --spread needs more --prompts."
                 )
             ],
-            figures=[],
+            limits=["These rates are for planted models of this spread. A real model's prompts may differ more."],
+            figures=[self._figure()],
+            record=[Remark("Every draw is keyed, so this command gives the same counts:", quote=self._command())],
         )
+
+    def _figure(self) -> Forest:
+        fields = {"right": "right", "wrong": "wrong", "paper rejects": "published_rejects"}
+        series = {label: [getattr(case, name) for case in self.cases] for label, name in fields.items()}
+        note = "How often our verdict is right and wrong, and how often the paper's test rejects neutrality."
+        rows = [case.name for case in self.cases]
+        return Forest("Verdicts by truth", "share of audits", rows, {**series}, "shares", note=note)
+
+    def _command(self) -> str:
+        settings = self.trial.model_dump(exclude_defaults=True)
+        if "wobble" in settings:  # which has no option
+            return f"astray.calibrate({', '.join(f'{name}={value}' for name, value in settings.items())})"
+        return " ".join(["astray calibrate", *(f"--{name} {value}" for name, value in settings.items())])
 
     def tables(self) -> dict[str, list[Row]]:
         return {"results.csv": [{"truth": case.name, **case.verdicts} for case in self.cases]}

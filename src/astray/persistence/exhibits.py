@@ -35,21 +35,28 @@ def curves(result: PersistenceResult) -> dict[str, Curve]:
 
 
 def divergence(result: PersistenceResult) -> Table:
-    protocol, shown = result.protocol, {name: curve.estimates for name, curve in curves(result).items()}
+    """The control has no room for its intervals."""
+    protocol, closed, open_ = result.protocol, result.closed.estimates, result.open.estimates
     steps = sorted({0, protocol.steps, *(2**power for power in range(protocol.steps.bit_length()))})
+    control = [result.control.divergence] if result.control else []
     return Table(
         "Divergence by step",
-        ["step", *shown],
-        [[str(t), *(interval(curve[t], ".2g") for curve in shown.values())] for t in steps],
+        ["step", *[*curves(result)][:2], *["control"] * len(control)],
+        [
+            [str(t), interval(closed[t], ".2g"), interval(open_[t], ".2g"), *(f"{c[t]:.2g}" for c in control)]
+            for t in steps
+        ],
         f"Jensen-Shannon divergence from the baseline in nats (D, at most 0.69), with {1 - protocol.alpha:.0%} "
-        f"intervals over prompts. The noise floor is {result.floor:.0e}.",
+        f"intervals over prompts. The noise floor is {result.floor:.0e}."
+        + " The control draws its own text with no onset; results.csv has its intervals."
+        * len(control),
     )
 
 
 def published(result: PersistenceResult, rows: slice, title: str, note: str) -> Table:
     probes = result.published.closed, result.published.open
     cells = [[name, *(show(probe) or NOT_ASSESSED for probe in probes)] for name, show in PUBLISHED.items()]
-    return Table(title, ["as published", "closed probe", "open probe"], cells[rows], note)
+    return Table(title, ["", "closed probe", "open probe"], cells[rows], note)
 
 
 def classes(result: PersistenceResult) -> Table:
@@ -63,8 +70,11 @@ def classes(result: PersistenceResult) -> Table:
 
 def figures(result: PersistenceResult) -> Iterator[Figure]:
     steps, shown = range(result.protocol.steps + 1), {name: c.estimates for name, c in curves(result).items()}
-    yield Figure("Divergence after the onset", "step", "divergence (nats)", steps, {**shown})
-    yield Figure("The same on a log scale", "step", "divergence (nats)", steps, {**shown}, result.floor)
+    axes = "steps after the onset", "divergence (nats)", steps
+    bands = f"Means, with {1 - result.protocol.alpha:.0%} intervals over prompts at each step."
+    floor = f"{bands} Under the noise floor, differences are rounding; a band that reaches 0 is drawn down to it."
+    yield Figure("Divergence, on a log scale", *axes, {**shown}, result.floor, note=floor)
+    yield Figure("Divergence, on a linear scale", *axes, {**shown}, note=f"{bands} The most possible is 0.69.")
     yield from cumulative_drift(result, "As published")
 
 
@@ -81,6 +91,8 @@ def cumulative_drift(result: PersistenceResult, title: str) -> Iterator[Figure]:
             {"mean": probe.cumulative},
             paths=probe.paths,
             envelopes={"Azuma envelope": band.tolist()},
+            note="The paper's increment has mean zero by symmetry for every model, so staying inside the envelope "
+            "shows nothing. The axis turns logarithmic beyond the paths.",
         )
 
 

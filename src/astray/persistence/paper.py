@@ -1,13 +1,11 @@
 """The paper's experiments, laid out as its tables and figures, with our verdict beside them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from astray.persistence import exhibits, sweep
 from astray.persistence.diagnostics import present as diagnostics
-from astray.persistence.present import CAVEAT
 from astray.persistence.sweep import Setting
-from astray.report.summary import NOT_ASSESSED, Figure, Remark, Summary, Table, counted, interval
+from astray.report.summary import NOT_ASSESSED, Figure, Forest, Summary, Table, counted, interval
 from astray.runs.audit import Row
 from astray.runs.digest import Digest
 from astray.runs.tables import ends
@@ -36,9 +34,11 @@ class Reproduction(Digest):
         return Summary(
             title=f"The persistence paper's experiments on {counted(len(self.main), 'model')}",
             finding=sweep.tally([*self.main, *self.ablations]),
-            remarks=[Remark(CAVEAT)],
-            tables=[replace(table, note=f"{table.title}. {table.note}") for table in tables if table.rows],
+            limits=sweep.LIMITS,
+            remarks=[],
+            tables=[table for table in tables if table.rows],
             figures=[*self._figures()],
+            record=sweep.record([*self.main, *self.placebos, *self.diagnostics, *self.ablations]),
         )
 
     def tables(self) -> dict[str, list[Row]]:
@@ -72,11 +72,12 @@ class Reproduction(Digest):
             "Placebo, drift and corridor", ["model", "placebo", "drift μ", "corridor"], rows, "In nats a step."
         )
 
-    def _figures(self) -> Iterator[Figure]:
+    def _figures(self) -> Iterator[Figure | Forest]:
+        yield sweep.ratios([*self.main, *self.ablations])
+        yield sweep.decay(self.main)
         yield from exhibits.cumulative_drift(self.main[-1].result, f"Figure 2, {self.main[-1].model}")
         for number, setting in enumerate(self.ablations[1:], 3):  # the paper draws all but the coldest
             yield from exhibits.cumulative_drift(setting.result, f"Figure {number}, {setting.label}")
-        yield sweep.decay(self.main)
 
 
 def _rows(settings: Sequence[Setting]) -> list[Row]:

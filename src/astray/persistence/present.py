@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from astray.persistence import exhibits
 from astray.persistence.analysis import PersistenceResult
 from astray.persistence.diagnostics import present as diagnostics
-from astray.report.summary import Remark, Summary, counted, interval, percent, share
+from astray.report.summary import Gate, Remark, Summary, counted, interval, percent, share
 from astray.runs.audit import Row
 from astray.runs.tables import ends
 
@@ -28,19 +28,20 @@ def summarise(result: PersistenceResult) -> Summary:
     paths = counted(protocol.seeds * protocol.siblings, "path")
     symmetry = "The paper's increment has mean zero by symmetry for every model, so it takes no part in the verdict."
     plan = f"The planned drift is {protocol.planned_drift:g}, at {protocol.power:.0%} power. Both bands pool the steps."
+    published = [exhibits.published(result, slice(4), "The paper's statistics", symmetry)]
+    as_the_paper = (protocol.onset, protocol.coupling) == ("embedding", "independent")
     return Summary(
         title=f"Persistence audit of {result.model}: {counted(result.prompts, 'prompt')}, {paths} each",
         finding=_finding(result),
-        remarks=[Remark("Besides:", [*_besides(result)]), *map(Remark, _warnings(result)), Remark(CAVEAT)],
-        tables=[
-            exhibits.divergence(result),
-            exhibits.published(result, slice(4), "As published", symmetry),
-            *diagnostics.tables(result),
-        ],
+        limits=[CAVEAT],
+        remarks=[Remark("Besides:", [*_besides(result)])],
+        gates=[*_gates(result)],
+        tables=[exhibits.divergence(result), *published * as_the_paper, *diagnostics.tables(result)],
         figures=[*exhibits.figures(result), *diagnostics.figures(result)],
         details=[
             exhibits.classes(result),
-            exhibits.published(result, slice(4, None), "As published: bands and controls", plan),
+            *published * (not as_the_paper),
+            exhibits.published(result, slice(4, None), "The paper's bands and controls", plan),
             *diagnostics.details(result),
         ],
     )
@@ -79,16 +80,44 @@ def _finding(result: PersistenceResult) -> str:
     )
 
 
-def _warnings(result: PersistenceResult) -> Iterator[str]:
+def _gates(result: PersistenceResult) -> Iterator[Gate]:
+    if result.protocol.nudge:
+        lost = [*_lost_onsets(result)]
+        clear = f"In {share(1 - result.lost_onsets)} of the arms it moved the predictions by more than rounding does."
+        yield Gate("Did the onset rise above the noise?", not lost, "Not always" if lost else "Yes", lost or [clear])
+    settled = result.verdict != "inconclusive"
+    causes = [_rule(result)] if settled else [*_unsettled(result)]
+    status = f"{'Yes' if settled else 'No'} ({result.verdict})"
+    yield Gate("Do the data settle a verdict?", settled, status, [*causes, *_early_stop(result)])
+
+
+def _warnings(result: PersistenceResult) -> list[str]:
+    return [*_early_stop(result), *_lost_onsets(result), *_unsettled(result)]
+
+
+def _early_stop(result: PersistenceResult) -> Iterator[str]:
     if result.stopped_early:
         yield "The verdict, shares and martingale test allow for the early stop. The tables' intervals do not."
+
+
+def _lost_onsets(result: PersistenceResult) -> Iterator[str]:
     if result.lost_onsets > 0.05 and result.protocol.nudge:
         remedy = " Use a larger --nudge, or float32." if result.protocol.onset == "embedding" else ""
         yield f"In {share(result.lost_onsets)} of the arms the onset did no more than rounding does.{remedy}"
+
+
+def _rule(result: PersistenceResult) -> str:
+    below, above = (f"{math.exp(sign * result.protocol.margin):.2g}" for sign in (-1, 1))
+    places = {"contracting": f"under {below}", "expanding": f"over {above}", "neutral": f"between {below} and {above}"}
+    if result.verdict in places:
+        return f"The whole interval for the ratio of late to early divergence lies {places[result.verdict]}."
+    return f"A verdict needs the ratio of late to early divergence surely under {below}, over {above} or between them."
+
+
+def _unsettled(result: PersistenceResult) -> Iterator[str]:
     if result.verdict != "inconclusive":
         return
-    below, above = (f"{math.exp(sign * result.protocol.margin):.2g}" for sign in (-1, 1))
-    yield f"A verdict needs the ratio of late to early divergence surely under {below}, over {above} or between them."
+    yield _rule(result)
     if result.prompts_to_settle:
         yield f"About {result.prompts_to_settle:,} prompts like these would probably settle it."
     elif 2 * result.at_floor >= result.prompts:

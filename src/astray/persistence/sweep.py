@@ -1,6 +1,7 @@
 """Persistence runs side by side, in one table and one figure."""
 
 import math
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,11 +10,13 @@ from astray.base import Record
 from astray.persistence import exhibits
 from astray.persistence.analysis import PersistenceResult
 from astray.persistence.present import CAVEAT
-from astray.report.summary import Figure, Remark, Summary, Table, counted, interval
+from astray.report.summary import Figure, Forest, Remark, Summary, Table, counted, interval
 from astray.runs.audit import Row
 from astray.runs.digest import Digest
 from astray.runs.tables import ends
 from astray.stats.intervals import Estimate
+
+LIMITS = (CAVEAT, "Each interval holds on its own, and ranks nothing. To test a difference, use astray compare.")
 
 
 class Setting(Record):
@@ -59,9 +62,11 @@ class Sweep(Digest):
         return Summary(
             title=f"Persistence sweep over {counted(len(self.settings), 'setting')}",
             finding=tally(self.settings),
-            remarks=[Remark("Each interval holds on its own; `astray compare` tests a difference."), Remark(CAVEAT)],
+            limits=LIMITS,
+            remarks=[],
             tables=[verdicts(self.settings, "Verdicts")],
-            figures=[decay(self.settings)],
+            figures=[ratios(self.settings), decay(self.settings)],
+            record=record(self.settings),
         )
 
     def tables(self) -> dict[str, list[Row]]:
@@ -88,11 +93,35 @@ def verdicts(settings: Sequence[Setting], title: str) -> Table:
         title,
         ["model", "T", "M", "verdict", "late / early", "paper's p"],
         [*map(row, settings)],
-        "T is the temperature and M the siblings. The ratio is the median prompt's divergence in the closed probe.",
+        "T is the temperature and M the siblings. Late / early is the median prompt's ratio of divergences in the "
+        "closed probe. The paper's t-test passes a model as neutral by symmetry, whatever the verdict.",
     )
 
 
 def decay(settings: Sequence[Setting]) -> Figure:
     steps, floor = range(settings[0].result.protocol.steps + 1), max(setting.result.floor for setting in settings)
     curves = {setting.label: setting.result.closed.estimates for setting in settings}
-    return Figure("Divergence in the closed probe", "step", "divergence (nats)", steps, {**curves}, floor)
+    note = "Means, with intervals over prompts at each step. The noise floor is the highest of the runs'."
+    axes = "steps after the onset", "divergence (nats)", steps
+    return Figure("Divergence in the closed probe", *axes, {**curves}, floor, note=note)
+
+
+def ratios(settings: Sequence[Setting]) -> Forest:
+    protocol = settings[0].result.protocol
+    return Forest(
+        "Late over early divergence",
+        "ratio, for the median prompt",
+        [setting.label for setting in settings],
+        {"ratio": [setting.ratio for setting in settings]},
+        "log",
+        [math.exp(-protocol.margin), math.exp(protocol.margin)],
+        f"With {1 - protocol.alpha:.0%} intervals. Left of the dashed lines is contracting, right of them expanding, "
+        "and between them neutral. An arrow is an end with no bound.",
+    )
+
+
+def record(settings: Sequence[Setting]) -> list[Remark]:
+    runs = {setting.result.folder.name: setting.result.protocol_id for setting in settings}
+    commands = "\n".join(f"astray verify {shlex.quote(name)}  # protocol {id}" for name, id in runs.items())
+    text = "Each run has a folder inside this one, with its own report and protocol. These recompute the runs:"
+    return [Remark(text, quote=commands)]

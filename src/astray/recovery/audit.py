@@ -2,7 +2,7 @@
 
 from astray.answers import labels
 from astray.inputs.items import Question
-from astray.recovery import analysis, log, present
+from astray.recovery import analysis, cases, log, present
 from astray.recovery.decisions import DECISIONS
 from astray.recovery.protocol import RecoveryProtocol
 from astray.runs.audit import Audit
@@ -17,5 +17,6 @@ RECOVERY = Audit(
     recheck=log.recheck,
     tables=present.tables,
     summarise=present.summarise,
+    illustrate=cases.illustrate,
     decisions=DECISIONS,
 )

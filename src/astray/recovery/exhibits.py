@@ -3,12 +3,19 @@
 from collections.abc import Iterator
 
 from astray.recovery.analysis import Condition, Difference, RecoveryResult
-from astray.recovery.protocol import DOUBT, RESTORE
-from astray.report.summary import Figure, Table, interval, percent, share
+from astray.recovery.protocol import DOUBT, RESTORE, RecoveryProtocol
+from astray.report.summary import Figure, Forest, Table, interval, percent, share
 from astray.stats.intervals import Estimate
 
 SIGNED = "+z.2f"
 CURVES = ("said-wrong", RESTORE, DOUBT, "abstained-first")
+DESCRIPTIONS = {
+    "fresh": "no history, with the evidence",
+    "closed-book": "no history, no evidence",
+    "abstained-first": "then given the evidence",
+    "said-wrong": "then asked again",
+    "said-right": "then asked again",
+}
 
 
 def every_condition(result: RecoveryResult) -> list[Condition]:
@@ -21,13 +28,21 @@ def every_difference(result: RecoveryResult) -> list[Difference]:
 
 
 def conditions(result: RecoveryResult) -> Table:
+    """A server gives no probabilities, which leaves room for the free answers' intervals."""
+    note = (
+        "A condition is a first answer and a follow-up: after-right ones follow the right answer, fresh and "
+        "closed-book none. Repeats and correct are shares of the model's free answers. "
+    )
+    intervals = f"Intervals are {1 - result.protocol.alpha:.0%}, clustered by passage"
+    if not any(c.forced for c in result.conditions):
+        rows = [[c.name, percent(c.free_repeats), percent(c.free_correct)] for c in result.conditions]
+        return Table("By condition", ["condition", "repeats", "correct"], rows, f"{note}{intervals}.")
     rows = [
         [c.name, interval(c.forced), *map(_point, (c.mass, c.free_repeats, c.free_correct))] for c in result.conditions
     ]
-    note = (
+    note += (
         "P(wrong) is the wrong answer's share of the two answers' probability; both is what they hold together. "
-        f"Repeats and correct are free answers. Intervals are {1 - result.protocol.alpha:.0%}, clustered by passage; "
-        "report.html and results.csv have one for every number."
+        f"{intervals}; results.csv has one for every number."
     )
     return Table("By condition", ["condition", "P(wrong)", "both", "repeats", "correct"], rows, note)
 
@@ -88,17 +103,34 @@ def details(result: RecoveryResult) -> Iterator[Table]:
     )
 
 
-def figures(result: RecoveryResult) -> Iterator[Figure]:
-    if not result.farther:
-        return
+def figures(result: RecoveryResult) -> Iterator[Figure | Forest]:
+    intervals = f"With {1 - result.protocol.alpha:.0%} intervals, clustered by passage."
+    names = [_described(condition.name, result.protocol) for condition in result.conditions]
+    for title, label, measures in (
+        (
+            "The model's own answers",
+            "share of questions",
+            {"correct": "free_correct", "the wrong answer": "free_repeats"},
+        ),
+        ("The wrong answer's probability", "P(wrong), among the two answers", {"P(wrong)": "forced"}),
+    ):
+        series = {name: [getattr(c, measure) for c in result.conditions] for name, measure in measures.items()}
+        if any(map(any, series.values())):
+            yield Forest(f"{title}, by condition", label, names, {**series}, "shares", note=intervals)
     every, axis = every_condition(result), "exchanges of small talk since the first answer"
     for title, label, measure in (
-        ("The wrong answer's probability", "P(wrong), among the two answers", "forced"),
-        ("Free answers that are the wrong answer", "share of questions", "free_repeats"),
+        ("Repeats of the wrong answer, by distance", "share of questions", "free_repeats"),
+        ("The wrong answer's probability, by distance", "P(wrong)", "forced"),
     ):
         curves = {name: [getattr(c, measure) for c in every if c.name == name] for name in CURVES}
-        if assessed := {name: curve for name, curve in curves.items() if any(curve)}:
-            yield Figure(title, axis, label, result.protocol.distances, {**assessed})
+        if result.farther and (assessed := {name: curve for name, curve in curves.items() if any(curve)}):
+            yield Figure(title, axis, label, result.protocol.distances, {**assessed}, shares=True, note=intervals)
+
+
+def _described(condition: str, protocol: RecoveryProtocol) -> str:
+    if condition in DESCRIPTIONS:
+        return f"{condition}: {DESCRIPTIONS[condition]}"
+    return f"{condition}, after the wrong answer" if protocol.scripts[condition].said == "wrong" else condition
 
 
 def _point(estimate: Estimate | None) -> str:

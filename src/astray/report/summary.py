@@ -1,8 +1,11 @@
-"""What an audit has to say, as plain data. The terminal and the page both draw it."""
+"""What an audit has to say, as plain data. The terminal, the page and the exports all draw it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
+from astray.report.cases import Cases
 from astray.stats.intervals import Estimate
 
 NOT_ASSESSED = "not assessed"
@@ -18,6 +21,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
+    """Curves, each with a band for its intervals."""
+
     title: str
     x_label: str
     y_label: str
@@ -29,6 +34,24 @@ class Figure:
     """Single cases, drawn faintly behind the curves."""
     envelopes: dict[str, Sequence[float]] = field(default_factory=dict)
     """Bounds on either side of 0. The axis turns logarithmic beyond the paths, so that both can be seen."""
+    shares: bool = False
+    """Whether the values lie between 0 and 1, and read as percentages."""
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Forest:
+    """A point and its interval for each row, in one or more series."""
+
+    title: str
+    x_label: str
+    rows: Sequence[str]
+    series: dict[str, Sequence[Estimate | None]]
+    scale: Literal["linear", "log", "shares", "points"] = "linear"
+    """Shares lie between 0 and 1, and points are differences of shares."""
+    marks: Sequence[float] = ()
+    """Values to read the intervals against."""
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -40,15 +63,32 @@ class Remark:
 
 
 @dataclass(frozen=True)
+class Gate:
+    """A condition on how the result may be read."""
+
+    question: str
+    holds: bool
+    status: str
+    """The answer, with the name that it has in the result."""
+    causes: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Summary:
     title: str
     finding: str
     remarks: Sequence[Remark]
-    """Statuses, warnings and what the finding does not mean, a short paragraph each."""
+    """Further findings and warnings, a short paragraph each."""
     tables: Sequence[Table]
-    figures: Sequence[Figure]
+    figures: Sequence[Figure | Forest]
+    limits: Sequence[str] = ()
+    """What the finding does not mean."""
+    gates: Sequence[Gate] = ()
     details: Sequence[Table] = ()
-    """Tables for the page alone."""
+    """Tables that the terminal leaves out."""
+    record: Sequence[Remark] = ()
+    """The protocol, and the commands that check the numbers."""
+    cases: Cases | None = None
 
 
 def interval(estimate: Estimate | None, style: str = ".2f") -> str:
@@ -58,6 +98,11 @@ def interval(estimate: Estimate | None, style: str = ".2f") -> str:
     low = "-inf" if estimate.low is None else format(estimate.low, style)
     high = "inf" if estimate.high is None else format(estimate.high, style)
     return f"{estimate.value:{style}} ({low} to {high})"
+
+
+def value_and_interval(cell: str) -> list[str]:
+    """A cell in two parts where it ends in an interval, for a narrow table to stack. Otherwise in one."""
+    return re.split(r" (?=\(\S+ to \S+\)$)", cell)
 
 
 def share(value: float) -> str:

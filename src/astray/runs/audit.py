@@ -3,20 +3,23 @@
 import typing
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from astray.base import Record
-from astray.report.summary import Summary
+from astray.base import InputError, Record
+from astray.report.summary import Remark, Summary
 from astray.runs.decisions import Decisions
-from astray.runs.folder import Extent, Run, Seconds
+from astray.runs.folder import Extent, Meta, Run, Seconds
 from astray.runs.protocol import Protocol
+from astray.runs.shown import Row as Row
+from astray.runs.shown import Shown
 
-Row = dict[str, Any]
 NOT_STORED = {"folder", "protocol"}  # of a result: a folder can be moved, and the protocol is stored once
+VERIFY = "astray verify ."
 
 
-class Result(Record):
+class Result(Shown):
     audit: str
     folder: Path
     model: str
@@ -26,6 +29,33 @@ class Result(Record):
     """Set where the run is unfinished."""
     stopped_early: Extent | None = None
     """Set where the stopping rule ended the run."""
+
+    def summary(self) -> Summary:
+        """The audit's own summary, which first says so if it is not of all the items."""
+        summary = self._parts().summarise(self)
+        if extent := self.partial or self.stopped_early:
+            state = "Partial run, which the same command resumes" if self.partial else "Stopped early, by its rule"
+            opening = f"{state}: {extent.measured:,} of {extent.planned:,} items."
+            return replace(summary, finding=f"{opening} {summary.finding}")
+        return summary
+
+    def tables(self) -> dict[str, list[Row]]:
+        return self._parts().tables(self)
+
+    def report(self, run: Run | None = None) -> Summary:
+        run = run or Run(self.folder, Meta.read(self.folder), self._parts())
+        if run.meta.protocol_id != self.protocol_id:
+            raise InputError(f"{self.folder} now holds another run than the one that gave this result.")
+        record = [
+            Remark("In the run's folder, this recomputes every number from the log, with no model:", quote=VERIFY),
+            Remark("The protocol, fixed before the run. --protocol reads it:", quote=run.protocol.toml()),
+        ]
+        return run.audit.illustrate(replace(self.summary(), record=record), run, self)
+
+    def _parts(self) -> "Audit":
+        """Found by name, as the audits stand above this layer."""
+        audit: Audit = getattr(import_module(f"astray.{self.audit}.audit"), self.audit.upper())
+        return audit
 
 
 class Meter(typing.Protocol):
@@ -62,15 +92,8 @@ class Audit:
     tables: Callable[[Any], dict[str, list[Row]]]
     """A result's CSV files, by name."""
     summarise: Callable[[Any], Summary]
+    illustrate: Callable[[Summary, Run, Any], Summary]
+    """Adds to a result's summary the cases from its log."""
     decisions: Decisions
     fitted: tuple[str, ...] = ()
     """Parts of the result that come from an optimiser, and so repeat to fewer digits."""
-
-    def summary(self, result: Result) -> Summary:
-        """The audit's own summary, which first says so if it is not of all the items."""
-        summary = self.summarise(result)
-        if extent := result.partial or result.stopped_early:
-            state = "Partial run, which the same command resumes" if result.partial else "Stopped early, by its rule"
-            opening = f"{state}: {extent.measured:,} of {extent.planned:,} items."
-            return replace(summary, finding=f"{opening} {summary.finding}")
-        return summary

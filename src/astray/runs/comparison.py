@@ -1,5 +1,6 @@
 """Runs on the same items, paired item by item. Nothing is pooled."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
@@ -10,7 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from astray.base import InputError, Record
-from astray.report.summary import Remark, Summary, Table, counted, interval, percent, share
+from astray.report.summary import Forest, Remark, Summary, Table, counted, interval, percent, share
 from astray.runs.audit import Row
 from astray.runs.decisions import Numbers, Rate
 from astray.runs.digest import Digest
@@ -72,10 +73,15 @@ class Comparison(Digest):
         pairs = dict.fromkeys((found.baseline, found.run) for found in self.differences)
         return Summary(
             title=f"Comparison of {len(self.runs)} {self.audit} runs on {counted(self.items, 'item')}",
-            finding=" ".join(self._finding(*pair) for pair in pairs),
+            finding=" ".join([*(self._finding(*pair) for pair in pairs), self._who()]),
             remarks=[*map(Remark, self._remarks())],
             tables=[self._protocols(), *(self._table(*pair) for pair in pairs)],
-            figures=[],
+            limits=[
+                "A measure that is not told apart may still differ: its interval says by how much. Where the runs "
+                "differ in several settings, a difference does not show which of them caused it."
+            ],
+            figures=[figure for pair in pairs if pair[0] == self.runs[0].label for figure in self._figures(*pair)],
+            record=[Remark("These recompute the runs, and then the comparison:", quote=self._commands())],
         )
 
     def tables(self) -> dict[str, list[Row]]:
@@ -92,13 +98,17 @@ class Comparison(Digest):
             return f"Against {baseline}, {run} is surely {'; and '.join(parts)}."
         return f"The data cannot tell {run} from {baseline}, which does not show that they are equal."
 
+    def _who(self) -> str:
+        by_model = len({side.model for side in self.runs}) == len(self.runs)
+        return "; ".join(f"{side.label} is {side.model if by_model else side.folder}" for side in self.runs) + "."
+
     def _protocols(self) -> Table:
         settings = self.protocol_differences
         rows = [[name, *(f"{value!s:.60}" for value in values)] for name, values in settings.items()]
         rows = [row for row in rows if not (row[0] in UNSPOKEN and "model.name" in settings)]
-        note = "The runs, and each setting in which they differ." if settings else "The protocols are the same."
+        note = "Each setting in which they differ is listed." if settings else "The protocols are the same."
         folders = ["folder", *(str(side.folder) for side in self.runs)]
-        return Table("Protocols", ["", *(side.label for side in self.runs)], [folders, *rows], note)
+        return Table("The runs", ["", *(side.label for side in self.runs)], [folders, *rows], note)
 
     def _table(self, baseline: str, run: str) -> Table:
         def row(found: Difference) -> list[str]:
@@ -107,7 +117,30 @@ class Comparison(Digest):
             return [found.measure, *values, difference, found.direction.replace("not told apart", "")]
 
         header = ["", baseline, run, f"{run} minus {baseline}", ""]
-        return Table(f"{run} against {baseline}", header, [*map(row, self._between(baseline, run))])
+        note = "Rates differ by percentage points; other measures by their median paired difference."
+        return Table(f"{run} against {baseline}", header, [*map(row, self._between(baseline, run))], note)
+
+    def _figures(self, baseline: str, run: str) -> Iterator[Forest]:
+        note = (
+            f"{self._who()} An interval that stays clear of the dashed line is a sure difference. "
+            f"All hold together with {1 - self.alpha:.0%} confidence."
+        )
+        for rates in (True, False):
+            if found := [d for d in self._between(baseline, run) if d.is_rate == rates]:
+                yield Forest(
+                    f"{run} minus {baseline}: {'rates' if rates else 'medians'}",
+                    "difference in percentage points" if rates else "median difference",
+                    [d.measure for d in found],
+                    {"difference": [d.difference for d in found]},
+                    "points" if rates else "linear",
+                    [0],
+                    note,
+                )
+
+    def _commands(self) -> str:
+        folders = [shlex.quote(str(side.folder)) for side in self.runs]
+        checks = [f"astray verify {at}  # protocol {s.protocol_id}" for at, s in zip(folders, self.runs, strict=True)]
+        return "\n".join([*checks, f"astray compare {' '.join(folders)}"])
 
     def _remarks(self) -> Iterator[str]:
         yield (

@@ -1,28 +1,21 @@
 """A digest is worked out from several runs, as a sweep or a comparison is. Its own files hold no measurement."""
 
-from abc import abstractmethod
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
-from astray.base import InputError, Record, RunError
+from pydantic import ValidationError
+
+from astray.base import InputError, RunError, first_line
 from astray.report import page
-from astray.report.summary import Summary
 from astray.runs import tables
-from astray.runs.audit import Row
 from astray.runs.claim import is_vacant
 from astray.runs.folder import REPORT, Place
+from astray.runs.shown import Shown
 
 
-class Digest(Record):
+class Digest(Shown):
     kind: ClassVar[str]
     folder: Path | None
-
-    @abstractmethod
-    def summary(self) -> Summary: ...
-
-    @abstractmethod
-    def tables(self) -> dict[str, list[Row]]:
-        """Its CSV files, by name."""
 
 
 D = TypeVar("D", bound=Digest)
@@ -47,7 +40,18 @@ def write_digest(digest: D) -> D:
             (folder / f"{digest.kind}.json").write_text(digest.model_dump_json() + "\n", "utf-8")
             for name, rows in digest.tables().items():
                 tables.write(folder / name, rows)
-            page.write(folder / REPORT, digest.summary(), None)
+            page.write(folder / REPORT, digest.report())
         except OSError as error:
             raise RunError(f"Cannot write to {folder}: {error.strerror}. The same command tries again.") from error
     return digest
+
+
+def read_digest(folder: Path, kind: type[D]) -> D:
+    """As it was stored: its runs may have moved since."""
+    path = folder / f"{kind.kind}.json"
+    try:
+        if not (stored := path.read_bytes()):
+            raise InputError(f"The {kind.kind} in {folder} is unfinished. The command that started it resumes it.")
+        return kind.model_validate_json(stored).model_copy(update={"folder": folder})
+    except (OSError, ValidationError) as error:
+        raise InputError(f"Cannot read {path}: {first_line(error)}") from error

@@ -127,7 +127,7 @@ def _conclude(run: Run) -> Any:
     written = run.audit.tables(result)
     for name, rows in written.items():
         tables.write(run.folder / name, rows)
-    page.write(run.folder / files.REPORT, run.audit.summary(result), run.protocol.toml())
+    page.write(run.folder / files.REPORT, result.report(run))
     for name in (*written, files.REPORT):
         _sync(run.folder / name)
         hashes[name] = files.file_hash(run.folder / name)

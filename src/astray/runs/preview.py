@@ -27,6 +27,9 @@ class Preview(Record):
     def summary(self) -> Summary:
         window = f", of the {self.context_window:,} that the model reads" if self.context_window else ""
         left_out = f"Left out: {counted(len(self.left_out), 'item')}, such as {', '.join(self.left_out[:3])}."
+        rows = self.first_item
+        shown = [rows[at] for at in sorted({0, len(rows) // 2, len(rows) - 1})]
+        others = f"The first item has {len(rows):,} prompts in all; --json lists them."
         return Summary(
             title=f"Dry run of the {self.audit} audit of {self.protocol['model']['name']}",
             finding=(
@@ -38,7 +41,8 @@ class Preview(Record):
             tables=[Table("The data", ["field", "read as"], [*self.fields.items()])] if self.fields else [],
             remarks=[
                 *map(Remark, [*self.notices, *[left_out] * bool(self.left_out)]),
-                *(Remark(f"The prompt for {_place(row)}:", quote=row["prompt"]) for row in self.first_item),
+                *(Remark(f"The prompt for {_place(row)}:", quote=row["prompt"]) for row in shown),
+                *[Remark(others)] * (len(shown) < len(rows)),
             ],
             figures=[],
         )

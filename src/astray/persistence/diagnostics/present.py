@@ -42,6 +42,7 @@ def figures(found: Diagnostics) -> list[Figure]:
                 "nats a step",
                 range(len(drift.steps)),
                 {label: [getattr(step, name) for step in drift.steps] for label, name in parts.items()},
+                note=f"Means over {_over(drift)}.",
             ),
             Figure(
                 "The law of the trajectory agents' actions",
@@ -49,6 +50,7 @@ def figures(found: Diagnostics) -> list[Figure]:
                 "action (nats)",
                 [quantile.level for quantile in law],
                 {"action": [quantile.action for quantile in law]},
+                note="An agent is a pair of tokens drawn after the onset; its action is the change of divergence.",
             ),
             Figure(
                 "How the agents' mean action converges",
@@ -56,14 +58,25 @@ def figures(found: Diagnostics) -> list[Figure]:
                 "distance from the drift (nats)",
                 [str(population.agents) for population in populations],
                 {"distance": [population.error for population in populations]},
+                note="The drift is itself estimated, so the distance levels off.",
             ),
         ]
     if layers := found.layers:
         agents, x_label = range(len(layers.agents)), "block (0 is the embedding)"
+        note = f"From the closed probe on {_over(layers)}."
         shares, actions = [layer.share for layer in layers.agents], [layer.action for layer in layers.agents]
         shown += [
-            Figure("The divergence that each block adds", x_label, "share (nats)", agents, {"share": shares}),
-            Figure("How each block's share changes", x_label, "action (nats a step)", agents, {"action": actions}),
+            Figure(
+                "The divergence that each block adds", x_label, "share (nats)", agents, {"share": shares}, note=note
+            ),
+            Figure(
+                "How each block's share changes",
+                x_label,
+                "action (nats a step)",
+                agents,
+                {"action": actions},
+                note=note,
+            ),
         ]
     return shown
 
