@@ -16,7 +16,7 @@ from astray.inputs.items import Question
 from astray.report import page
 from astray.report.cases import LONGEST_PASSAGE
 from astray.runs import sample, tables
-from astray.runs.folder import Run
+from astray.runs.folder import Extent, Run
 
 
 def marked(whole, shown, answers=()):
@@ -114,3 +114,9 @@ def test_a_rare_outcome_is_listed_however_many_answers_are_commoner(tmp_path, un
     assert [reply.outcome for reply in replies] == ["unsupported"] * 5 + ["correct"]
     assert replies[-1].note == f"{round(200 * result.levels[0].correct.value)} of 200 seeds"
     assert case.panels[0].note == "And 3 other answers."
+
+
+def test_a_partial_result_shows_no_case_that_was_measured_after_it(persistence):
+    earlier = persistence.model_copy(update={"partial": Extent(measured=1, planned=2)})
+    cases = earlier.report().cases
+    assert (cases.total, [case.item for case in cases.sample]) == (1, ["1"])

@@ -109,3 +109,9 @@ def test_the_shell_completes_commands_and_options(command, monkeypatch):
     monkeypatch.setenv("COMP_WORDS", "astray report --exp")
     monkeypatch.setenv("COMP_CWORD", "2")
     assert command()[1].split() == ["--export"]
+
+
+def test_a_trifling_change_does_not_fill_a_figure():
+    gaps = [Estimate(value=value, low=value, high=value) for value in (30.01, 30)]
+    (axes,) = drawing.draw(Figure("title", "x", "y", [1, 0], {"gap": gaps})).axes
+    assert axes.get_ylim()[0] <= 0

@@ -31,7 +31,7 @@ for command in (
     records.protocol,
     evidence.schema,
 ):
-    app.command()(command)
+    app.command(short_help=command.__doc__)(command)  # which would otherwise be cut to one line
 
 
 def _print_version(asked: bool) -> None:

@@ -1,5 +1,6 @@
 """The commands that read a run or describe one. None of them needs a model."""
 
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -21,8 +22,10 @@ def verify(run: RunFolder, json: Json = False) -> None:
     else:
         verdict = "Verified: every result follows from the log." if found.ok else "The run does not verify:"
         more = ["  and more; --json lists them"] if len(found.differences) > SHOWN else []
-        for line in (verdict, *(f"  {difference}" for difference in found.differences[:SHOWN]), *more, *found.notes):
+        for line in (verdict, *(f"  {difference}" for difference in found.differences[:SHOWN]), *more):
             typer.echo(plain(line))
+        for note in found.notes:
+            typer.echo(textwrap.fill(plain(note), 80))
     raise typer.Exit(0 if found.ok else 1)
 
 

@@ -23,7 +23,7 @@ GATES = {
     "audit": (
         "Does the model's doubt rise along with its errors?",
         "As the evidence thins, errors rise, and the gap falls or the entropy rises.",
-        "The error rates stand either way.",
+        "This limits how gap and entropy may be read. Errors are counted either way.",
     ),
     "rate": (
         "Do errors fit the paper's theory, as rare crossings of one barrier?",

@@ -9,7 +9,7 @@ from pathlib import Path
 from astray.base import Record
 from astray.persistence import exhibits
 from astray.persistence.analysis import PersistenceResult
-from astray.persistence.present import CAVEAT
+from astray.persistence.present import CAVEAT, VERDICTS
 from astray.report.summary import Figure, Forest, Remark, Summary, Table, counted, interval
 from astray.runs.audit import Row
 from astray.runs.digest import Digest
@@ -78,8 +78,10 @@ def tally(settings: Sequence[Setting]) -> str:
     found = ", ".join(f"{count} {verdict}" for verdict, count in counts)
     tests = [setting.result.published.closed.p_value for setting in settings]
     passed = sum(p is not None and p >= settings[0].result.protocol.alpha for p in tests)
+    commonest = counts[0][0]
     return (
-        f"Of {counted(len(settings), 'setting')}: {found}. The paper's closed-probe t-test passes {passed} as neutral."
+        f"Of {counted(len(settings), 'setting')}: {found}. {commonest.capitalize()} means that, after an onset and "
+        f"then the same text, {VERDICTS[commonest]}. The paper's closed-probe t-test passes {passed} as neutral."
     )
 
 
@@ -94,7 +96,7 @@ def verdicts(settings: Sequence[Setting], title: str) -> Table:
         ["model", "T", "M", "verdict", "late / early", "paper's p"],
         [*map(row, settings)],
         "T is the temperature and M the siblings. Late / early is the median prompt's ratio of divergences in the "
-        "closed probe. The paper's t-test passes a model as neutral by symmetry, whatever the verdict.",
+        "closed probe. The paper's p tests an increment that has mean zero by symmetry for every model.",
     )
 
 

@@ -29,7 +29,7 @@ def draw(figure: Figure | Forest) -> Canvas:
 def _curves(figure: Figure) -> Canvas:
     names = [label for label in figure.x if isinstance(label, str)]
     x = np.arange(len(names), dtype=float) if names else np.array(figure.x, float)
-    labels = [_wrapped(name, max(LETTERS // len(names) - 2, 4)) for name in names]
+    labels = [_wrapped(name, max(42 // len(names) - 1, 4)) for name in names]
     canvas = Canvas()
     axes = canvas.add_subplot()
     if len(figure.paths):
@@ -48,6 +48,7 @@ def _curves(figure: Figure) -> Canvas:
         axes.axhline(figure.floor, color=INK, linewidth=1, linestyle=":", label="noise floor")
         axes.yaxis.set(major_locator=LogLocator(numticks=6), major_formatter="{x:g}", minor_locator=NullLocator())
     elif not figure.envelopes:
+        axes.update_datalim([(x[0], 0)])  # or a trifling change would fill the figure
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
         axes.yaxis.set_major_formatter(PercentFormatter(1, 0) if figure.shares else "{x:z.3g}")
     axes.autoscale_view()
@@ -62,10 +63,14 @@ def _curves(figure: Figure) -> Canvas:
         axes.set_xticks(x, labels or [f"{value:g}" for value in x])
     else:
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 4, 5, 8, 10], integer=bool(np.ptp(x) >= 5)))
+    if names:
+        axes.set_xlim(-0.5, len(x) - 0.5)
     axes.xaxis.set_inverted(bool(x[0] > x[-1]))
     axes.set(xlabel=figure.x_label, ylabel=figure.y_label)
     axes.grid(axis="y")
-    _frame(canvas, height=2.2, left=0.9, below=max((label.count("\n") for label in labels), default=0))
+    ticks = axes.yaxis.get_major_formatter().format_ticks([*axes.yaxis.get_majorticklocs()])
+    left = 0.42 + 0.085 * max(4, *map(len, ticks))
+    _frame(canvas, height=2.2, left=left, below=max((label.count("\n") for label in labels), default=0))
     return canvas
 
 
@@ -123,7 +128,7 @@ def _forest(forest: Forest) -> Canvas:
     axes.set(xlabel=forest.x_label, ylim=(pitch * len(tops), 0), yticks=[])
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")
-    _frame(canvas, height=0.16 * pitch * len(tops), left=0.3, below=0)
+    _frame(canvas, height=max(0.16 * pitch * len(tops), 0.6), left=0.3, below=0)
     return canvas
 
 
@@ -151,7 +156,7 @@ def _frame(canvas: Canvas, height: float, left: float, below: int) -> None:
 
 
 def _wrapped(text: str, width: int) -> str:
-    return "\n".join(textwrap.wrap(_short(text, 3 * width), width))
+    return "\n".join(textwrap.wrap(_short(text, 5 * width), width))
 
 
 def _short(text: str, most: int = LETTERS) -> str:

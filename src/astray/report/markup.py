@@ -39,16 +39,17 @@ def latex(table: Table) -> str:
         return f"    {' & '.join(map(latex_text, cells))} \\\\"
 
     lines = [
-        r"\begin{table}  % needs \usepackage{booktabs}",
+        r"\begin{table}  % needs \usepackage{booktabs,graphicx}",
         r"  \centering\small",
         rf"  \caption{{{latex_text(f'{table.title}. {table.note}'.strip())}}}",
+        r"  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"  \begin{{tabular}}{{{'l' * len(table.header)}}}",
         r"    \toprule",
         line(table.header),
         r"    \midrule",
         *map(line, table.rows),
         r"    \bottomrule",
-        r"  \end{tabular}",
+        r"  \end{tabular}}",
         r"\end{table}",
     ]
     return "\n".join([*lines, ""])

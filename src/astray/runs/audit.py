@@ -43,14 +43,21 @@ class Result(Shown):
         return self._parts().tables(self)
 
     def report(self, run: Run | None = None) -> Summary:
-        run = run or Run(self.folder, Meta.read(self.folder), self._parts())
-        if run.meta.protocol_id != self.protocol_id:
-            raise InputError(f"{self.folder} now holds another run than the one that gave this result.")
+        run = run or self._reopened()
         record = [
             Remark("In the run's folder, this recomputes every number from the log, with no model:", quote=VERIFY),
-            Remark("The protocol, fixed before the run. --protocol reads it:", quote=run.protocol.toml()),
+            Remark("The protocol, which was fixed before the run:", quote=run.protocol.toml()),
         ]
         return run.audit.illustrate(replace(self.summary(), record=record), run, self)
+
+    def _reopened(self) -> Run:
+        """Its run, without the items that a partial one has measured since."""
+        meta = Meta.read(self.folder)
+        if meta.protocol_id != self.protocol_id:
+            raise InputError(f"{self.folder} now holds another run than the one that gave this result.")
+        if self.partial and meta.progress:
+            meta = meta.model_copy(update={"progress": meta.progress.model_copy(update=dict(self.partial))})
+        return Run(self.folder, meta, self._parts())
 
     def _parts(self) -> "Audit":
         """Found by name, as the audits stand above this layer."""
