@@ -23,7 +23,7 @@ def examples(page):
     for language, text in BLOCK.findall(page.read_text("utf-8")):
         if language == "python":
             yield text
-        lines = text.replace("\\\n", "").splitlines()
+        lines = [line for line in text.replace("\\\n", "").splitlines() if "-completion" not in line]  # needs a shell
         yield from (shlex.split(line, comments=True)[1:] for line in lines if line.startswith("astray "))
 
 

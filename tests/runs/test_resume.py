@@ -117,6 +117,14 @@ def test_a_log_that_lost_rows_is_not_resumed(tmp_path, monkeypatch):
         AUDITS["evidence"](out=tmp_path)
 
 
+def test_a_log_with_another_version_s_columns_is_not_added_to(tmp_path, monkeypatch):
+    broken("evidence", monkeypatch, out=tmp_path)
+    log = tmp_path / "raw_log.csv"
+    log.write_bytes(log.read_bytes().replace(b"top_texts", b"top_words"))
+    with pytest.raises(astray.InputError, match="other columns"):
+        AUDITS["evidence"](out=tmp_path)
+
+
 def test_two_runs_cannot_write_one_folder_and_a_finished_one_is_left_alone(tmp_path):
     with FileLock(tmp_path / ".lock"), pytest.raises(astray.InputError, match="Another process is writing"):
         astray.audit_evidence(questions(), reader(), out=tmp_path)

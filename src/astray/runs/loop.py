@@ -110,6 +110,8 @@ def _rewind(job: Job, folder: Path, progress: Progress) -> None:
             if file.tell() < progress.sizes.get(name, 0):
                 raise InvalidRun(f"{folder / name} has lost rows, so the run cannot go on. Choose another --out.")
             file.truncate(progress.sizes.get(name, 0))
+    if progress.measured and tables.columns(folder / files.LOG) != [*job.audit.log_row.model_fields]:
+        raise InvalidRun(f"Another version of astray began {folder}, with other columns. Choose another --out.")
 
 
 def _sync(path: Path) -> int:

@@ -74,9 +74,9 @@ def scan(path: Path | bytes, row: type[Record]) -> pl.LazyFrame:
     return decoded(_cells(path, row), row)
 
 
-def batches(path: Path | bytes, row: type[Record], columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+def batches(path: Path | bytes, row: type[Record], names: Sequence[str]) -> Iterator[pl.DataFrame]:
     """In the file's order, with lists left as text. Reading those is most of the work, and few are needed."""
-    return _cells(path, row).select(columns).collect_batches(chunk_size=ROWS_AT_ONCE)
+    return _cells(path, row).select(names).collect_batches(chunk_size=ROWS_AT_ONCE)
 
 
 def decoded(cells: pl.LazyFrame, row: type[Record]) -> pl.LazyFrame:
@@ -85,10 +85,14 @@ def decoded(cells: pl.LazyFrame, row: type[Record]) -> pl.LazyFrame:
     return cells.with_columns(pl.col(name).str.json_decode(schema[name]) for name in lists)
 
 
+def columns(path: Path | bytes) -> list[str]:
+    return pl.scan_csv(path, glob=False, infer_schema=False).collect_schema().names()
+
+
 def _cells(path: Path | bytes, row: type[Record]) -> pl.LazyFrame:
     """A column with a default may be absent, as it is from a file written before the column existed."""
     schema = {name: pl.String() if isinstance(kind, pl.List) else kind for name, kind in schema_of(row).items()}
-    present = pl.scan_csv(path, glob=False, infer_schema=False).collect_schema()
+    present = columns(path)
     absent = {name for name, field in row.model_fields.items() if not field.is_required() and name not in present}
     blanks = [pl.lit(None, schema.pop(name)).alias(name) for name in sorted(absent)]
     frame = pl.scan_csv(path, schema_overrides=schema, glob=False).select(*schema)
