@@ -85,6 +85,10 @@ def test_persistence_and_recovery_runs_compare(tmp_path):
     assert astray.check(yields, ["verdict=gives-in", "p_wrong_low@said-wrong>0.5"]) == [
         "verdict=gives-in: verdict is gives-in"
     ]
+    assert astray.compare(recovers, yields).caveats == ()
+    errors = reading(tmp_path / "errors", range(3), count=3).folder
+    own = [astray.audit_recovery(errors, "planted:stubborn", out=tmp_path / name, distances=[0]) for name in "ab"]
+    assert "errors of planted:reader" in astray.compare(*own).summary().limits[-1]
     other = astray.audit_recovery(questions(2, wrong_answer="Oslo"), "planted:stubborn", out=tmp_path / "other")
     with pytest.raises(astray.InputError, match="wrong_answer of item q0 differs"):
         astray.compare(recovers, other)

@@ -147,6 +147,10 @@ class RecoveryProtocol(AnswerProtocol):
         served = self.model and self.model.server
         return "it asks for one answer" if served else "it scores the two answers and samples a free one"
 
+    def unfair(self) -> list[str]:
+        tilt = f"The wrong answers are errors of {self.errors_of}, so any other model looks better on them than it is."
+        return [tilt] if self.errors_of else []
+
     @property
     def template(self) -> Template:
         """How a reply opens, and where its answer ends."""

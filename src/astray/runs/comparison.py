@@ -64,6 +64,7 @@ class Comparison(Digest):
     """Measures that some run lacks."""
     differences: tuple[Difference, ...]
     told_apart: bool
+    caveats: tuple[str, ...]
 
     @property
     def sure(self) -> list[Difference]:
@@ -78,7 +79,8 @@ class Comparison(Digest):
             tables=[self._protocols(), *(self._table(*pair) for pair in pairs)],
             limits=[
                 "A measure that is not told apart may still differ: its interval says by how much. Where the runs "
-                "differ in several settings, a difference does not show which of them caused it."
+                "differ in several settings, a difference does not show which of them caused it.",
+                *self.caveats,
             ],
             figures=[figure for pair in pairs if pair[0] == self.runs[0].label for figure in self._figures(*pair)],
             record=[Remark("These recompute the runs, and then the comparison:", quote=self._commands())],
@@ -205,6 +207,7 @@ def compare(runs: Sequence[Run], folder: Path | None = None) -> Comparison:
         data_differences=tuple(f for f in fields if any(_disagree(same, f) for same in zip(*items, strict=True))),
         not_compared=tuple(dict.fromkeys(name for names in known for name in names if name not in shared)),
         differences=tuple(found),
+        caveats=tuple(dict.fromkeys(caveat for run in runs for caveat in run.protocol.unfair())),
         told_apart=any(difference.direction != "not told apart" for difference in found),
     )
 

@@ -77,6 +77,10 @@ class Protocol(Record):
         """What `verify` cannot derive again under this protocol."""
         return []
 
+    def unfair(self) -> list[str]:
+        """What may tilt a comparison of this run with another."""
+        return []
+
     def toml(self) -> str:
         """The whole protocol, as a file that `declare` reads back."""
         complete = self.model is not None and self.model.revision is not None
