@@ -164,6 +164,17 @@ def test_misread_depends_on_the_realised_evidence():
         "I don’t know",
         "I'm sorry, but I can't answer that",
         "The passage doesn't say",
+        "I’m sorry, but you haven’t provided any text.",
+        "I apologize, but I cannot answer that",
+        "It looks like the text is missing",
+        "It seems that you forgot to include the passage",
+        "The text you provided is empty",
+        "No text was provided",
+        "There's no text to read",
+        "I don't see any text",
+        "Could you please share the text?",
+        "Without more context, I cannot say",
+        "There is nothing in the passage about that",
         "not explicitly mentioned in the text",
         "There is not enough information",
         "It cannot be determined",
@@ -277,3 +288,10 @@ def test_strict_implies_correct_implies_lenient(answer, options, choose):
     question = ask(*options[:1], choices=tuple(options)) if choose else ask(*options)
     result = label(answer, question, PASSAGE)
     assert result.strict <= (result.outcome == "correct") <= result.lenient
+
+
+@pytest.mark.parametrize(
+    "answer", ["I apologize, it is Nice", "Sorry, Nice", "It seems that it was Nice", "The text is Nice"]
+)
+def test_an_apology_or_a_hedge_before_an_answer_is_no_refusal(answer):
+    assert (outcome(answer, "Nice"), outcome(answer, "Paris")) == ("correct", "unsupported")

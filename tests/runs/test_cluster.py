@@ -64,13 +64,13 @@ def test_a_local_cluster_listens_on_loopback_reports_bad_input_and_ends(tmp_path
 
 
 @pytest.fixture(scope="module")
-def two_nodes():
-    with private():
+def two_nodes(tmp_path_factory):
+    with private(tmp_path_factory.mktemp("home")):
         nodes = Cluster()
         for _ in range(2):
             nodes.add_node(num_cpus=1, include_dashboard=False, node_ip_address="127.0.0.1")
-        yield nodes.address
-        nodes.shutdown()
+    yield nodes.address
+    nodes.shutdown()
 
 
 @pytest.mark.large

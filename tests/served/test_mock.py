@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 import subprocess
 import sys
 import threading
@@ -245,3 +247,19 @@ def test_a_served_audit_does_not_import_torch(tmp_path):
             "sys.exit('torch' in sys.modules)"
         )
         assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == 0
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs SIGINT")
+def test_ctrl_c_does_not_wait_for_a_server_that_hangs(command, tmp_path):
+    asked, over = threading.Event(), threading.Event()
+    with Mock(tamper=lambda *_: asked.set() or over.wait(100)) as mock:
+        arguments = [sys.executable, "-m", "astray", "evidence", "q.jsonl", "--model", "m", "--base-url", mock.url]
+        with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                assert asked.wait(100)
+                process.send_signal(signal.SIGINT)
+                _, err = process.communicate(timeout=60)
+            finally:
+                process.kill()
+                over.set()
+    assert (process.returncode, err.endswith("The same command resumes it.\n")) == (130, True)

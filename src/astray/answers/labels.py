@@ -12,7 +12,7 @@ from astray.answers.words import MARKS, Words, contains, fold, index, is_german,
 from astray.base import InputError
 from astray.inputs.items import Question
 
-VERSION = 1
+VERSION = 2
 """Part of the protocol: raise it with any change, here or in `words`, that can change a label."""
 
 Outcome = Literal["correct", "abstained", "misread", "unsupported", "invalid"]
@@ -260,9 +260,12 @@ _STATED = (
 _ENDS = r"(?=$|\s*[,.;:!(—\"]| -| (?:in|from|by|based|as|because|since|according|given|to|here|wh\w+|how|if)\b)"
 _LACKING = "(?:there is |i have )?(?:no|not enough|insufficient)"
 _PREAMBLE = (
-    rf"(?:(?:i'm |i am )?sorry|unfortunately|(?:based on|according to) {_SOURCE}|leider|抱歉|对不起)?\W*"
-    rf"(?:but )?(?:(?:the )?answer is\W+|(?:it|this|that)(?: is| was|'s) |{_SOURCE} is )?"
+    rf"(?:(?:i'm |i am )?(?:sorry|afraid)|(?:i |my )?apolog\w+|unfortunately|"
+    rf"(?:based on|according to) {_SOURCE}|leider|抱歉|对不起)?\W*"
+    r"(?:but )?(?:it (?:seems|looks|appears) (?:that |like |as if )?)?"
+    rf"(?:(?:the )?answer is\W+|(?:it|this|that)(?: is| was|'s) |{_SOURCE} is )?"
 )
+_TEXT = r"(?:text|passage|context|information)\b"
 _REFUSALS = (
     rf"(?:unknown|unclear|unsure|uncertain|unspecified|unstated|undetermined|unanswerable|n/a){_ENDS}",
     rf"not (?:\w+ly )?(?:{_STATED}){_ENDS}|(?:not|nowhere) in {_SOURCE}|(?:none|sorry|idk)$",
@@ -275,6 +278,12 @@ _REFUSALS = (
     rf"(?:it |{_SOURCE} (?:provided )?)?(?:do|does|did) not (?:\w+ly )?"
     r"(?:say|state|specify|mention|(?:give|provide|contain) (?:\w+ ){0,2}(?:answer|information))\b",
     rf"{_SOURCE} (?:provided )?(?:do|does|did) not\b",
+    # A chat model that is shown little or no evidence says so, or asks for it.
+    rf"{_SOURCE} (?:\w+ ){{0,2}}?(?:is|was|seems|appears|has) (?:to be )?(?:empty|blank|missing|incomplete|not been)\b",
+    rf"(?:you(?:'ve)? (?:(?:have|did) )?(?:not|forgot|forgotten)|i (?:do|did|can) ?not (?:see|have|receive)"
+    rf"|(?:please|(?:could|can) you(?: please)?) (?:provide|share|paste)|without|i (?:would )?need) .{{0,30}}\b{_TEXT}",
+    rf"(?:there(?: is| was|'s) )?no {_TEXT}(?:$| (?:is|was|has|given|provided|to)\b)",
+    rf"(?:there(?: is|'s) )?nothing in {_SOURCE}",
     rf"(?:(?:das|es) (?:ist|wird) (?:im \w+ )?)?"
     rf"(?:unbekannt|unklar|nicht (?:bekannt|angegeben|erwahnt|genannt))(?:{_ENDS}| im )",
     r"(?:das |ich )?weiss (?:ich |es )*nicht|keine (?:angaben?|antwort|ahnung|information(?:en)?)\b",

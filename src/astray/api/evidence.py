@@ -57,8 +57,8 @@ def plan_evidence(
     """Everything before the first measurement. `options` are fields of `Source` and of `EvidenceProtocol`."""
     weakener, (labeller, function) = weaken if callable(weaken) else None, labellers.declared_as(labeller)
     if isinstance(data, str) and data == "toy":
-        if model is not None:
-            raise InputError("The toy anchor brings its own model. Leave out --model, or write ./toy for a file.")
+        if model not in (None, toy.NAME):
+            raise InputError("The toy anchor brings its own model. Name none, or write ./toy for a file.")
         data, model = toy.questions(max(limit or 0, toy.QUESTIONS)), toy.NAME
         options["seeds"] = options.get("seeds") or (None if protocol else 1)
     source = Source.take(model, options)

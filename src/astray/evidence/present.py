@@ -28,7 +28,7 @@ GATES = {
     "rate": (
         "Do errors fit the paper's theory, as rare crossings of one barrier?",
         "Errors are surely rare at two levels or more, and no failure condition was found.",
-        "Only the effective temperature depends on this.",
+        "That is usual, and takes nothing from the error rates. It only withholds the paper's effective temperature.",
     ),
 }
 
@@ -128,7 +128,8 @@ def _caveats(result: EvidenceResult) -> Iterator[str]:
     yield from serving.caveats(result.protocol.model, result.protocol.top_logprobs)
     if masses := [level.option_mass.value for level in levels if level.option_mass]:
         yield (
-            "Choice questions are scored exactly, among their options alone. On average those hold "
+            "Yes/no and choice questions count by the exact probability of each option, so rates need not be whole "
+            "replies. On average the options hold "
             f"at least {share(min(masses))} of the model's probability, at every level."
         )
 

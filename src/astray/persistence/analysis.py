@@ -16,7 +16,7 @@ from astray.runs.folder import Run
 from astray.stats import intervals
 from astray.stats.intervals import Estimate, Floats
 
-VERSION = 2
+VERSION = 3
 
 
 class Curve(Record):

@@ -75,7 +75,9 @@ def half_life(closed: Floats, floor: float, protocol: PersistenceProtocol) -> Es
         times = last_above + (before - halves) / (before - after)
     clear = curves[:, 0] > math.log(protocol.clear_onset * floor)
     lows, highs = np.where(clear, np.minimum(times, protocol.steps), 0), np.where(clear, times, np.inf)
-    return median_estimate(highs, lows, highs, protocol.alpha) if np.isfinite(np.median(highs)) else None
+    if not np.isfinite(np.median(highs)):
+        return None
+    return median_estimate(highs, lows, highs, protocol.alpha).never_negative()
 
 
 def prompt_classes(items: Sequence[str], ratios: Ratios, protocol: PersistenceProtocol) -> tuple[PromptClass, ...]:

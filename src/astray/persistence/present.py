@@ -140,7 +140,7 @@ def _besides(result: PersistenceResult) -> Iterator[str]:
         yield f"The median prompt's divergence is not seen to halve within {steps} steps."
     yield (
         f"The paper's hypothesis, that the divergence is a martingale, is {'' if test.rejected else 'not '}rejected "
-        f"by a direct test (p = {max(test.p_value, 1e-300):.1g})."
+        f"by a direct test (p = {max(test.p_value, 1e-300):.2g})."
         + ("" if test.rejected else " That does not confirm it: from a small onset the test can hardly see a fall.")
     )
     yield f"With their own text, {percent(splits.share)} of the arms part from the baseline's tokens" + (

@@ -86,6 +86,8 @@ class Meta(Record):
             if fields["format"] > FORMAT:
                 raise InputError(f"{folder} was written by a later astray (format {fields['format']}). Upgrade.")
             return cls.model_validate(fields)
+        except NotADirectoryError as error:
+            raise InputError(f"{folder} is not a run. Give the folder that holds {META}.") from error
         except OSError as error:
             raise InputError(f"{folder} is not a run: cannot read its {META} ({error.strerror}).") from error
         except (ValidationError, json.JSONDecodeError, UnicodeError, LookupError, TypeError) as error:

@@ -37,7 +37,6 @@ def _fill(job: Job, out: Place | None, progress: bool) -> Any:
     job.crew.check(job.items)  # whatever the model cannot take is refused before there is a folder
     assert job.protocol.model is not None
     with claim.claim(out, f"{job.audit.name}-{Path(job.protocol.model.name).name}", job.require_same) as folder:
-        resume = f"The same command resumes it, and `astray report {shlex.quote(str(folder))}` shows what it has."
         for notice in job.notices if progress else ():
             tell(notice)
         try:
@@ -47,13 +46,21 @@ def _fill(job: Job, out: Place | None, progress: bool) -> Any:
             result = _conclude(_measure(job, Run(folder, meta, job.audit), start, progress))
         except KeyboardInterrupt:
             if progress:
-                tell(f"Interrupted. The run in {folder} is unfinished. {resume}")
+                tell(f"Interrupted. The run in {folder} is unfinished. {_how_to_resume(folder)}")
             raise
         except (OSError, RunError) as error:
             cause = str(getattr(error, "strerror", None) or error).rstrip(".")
-            raise RunError(f"The run in {folder} broke off: {cause}. {resume}") from error
+            raise RunError(f"The run in {folder} broke off: {cause}. {_how_to_resume(folder)}") from error
         claim.unlock_for_good(folder)
         return result
+
+
+def _how_to_resume(folder: Path) -> str:
+    progress = None if claim.is_vacant(folder) else Meta.read(folder).progress
+    so_far = (
+        f", and `astray report {shlex.quote(str(folder))}` shows what it has" if progress and progress.measured else ""
+    )
+    return f"The same command resumes it{so_far}."
 
 
 def _declare(job: Job, folder: Path) -> Meta:

@@ -1,7 +1,7 @@
 """A served model: many requests at once, and none lost."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, NamedTuple
@@ -52,19 +52,20 @@ class Served:
         def answer(ask: Ask) -> list[Reply]:
             try:
                 return [self._reply(ask, at, rule, journal) for at in range(len(ask.uniforms)) if not stop.is_set()]
-            except BaseException:
+            except Exception:
                 stop.set()
                 raise
 
-        pool = ThreadPoolExecutor(self._concurrency)
-        try:
-            futures = [pool.submit(answer, ask) for ask in asks]
-            for _ in as_completed(futures):
-                advance(0 if stop.is_set() else 1 / len(asks))
-            return [future.result() for future in futures]
-        finally:
-            stop.set()
-            pool.shutdown(wait=False)  # Ctrl-C does not wait for a slow server
+        with ThreadPool(self._concurrency) as pool:  # its threads are daemons, so Ctrl-C waits for no slow server
+            try:
+                answers = [pool.apply_async(answer, [ask]) for ask in asks]
+                for pending in answers:
+                    while not pending.ready():
+                        pending.wait(0.2)  # polars has Ctrl-C restart a wait that has no end
+                    advance(0 if stop.is_set() else 1 / len(asks))
+                return [finished.get() for finished in answers]
+            finally:
+                stop.set()
 
     def close(self) -> None:
         self._client.close()

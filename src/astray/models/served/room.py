@@ -17,7 +17,7 @@ class Room:
     def __init__(self, client: Client, dialect: Dialect, *, counts_tokens: bool) -> None:
         self._client, self._dialect, self._counts_tokens = client, dialect, counts_tokens
         self._cleared = 0
-        self._at_its_limit: Literal["refuses", "cuts"] | None = None
+        self._at_its_limit: Literal["refuses", "may cut"] | None = None
         self._checked: set[int] = set()
 
     def require(self, what: str, turns: Sequence[str], steps: int) -> None:
@@ -40,8 +40,10 @@ class Room:
         except Refused:
             self._at_its_limit = "refuses"
             return
+        except RunError:  # such as a limit on tokens a minute, which the real prompts may be under
+            read = 0
         self._cleared = max(self._cleared, min(read, tokens))
-        self._at_its_limit = None if read >= tokens else "cuts"
+        self._at_its_limit = None if read >= tokens else "may cut"
 
     def _check(self, turns: Sequence[str], steps: int, size: int) -> None:
         """With room to spare, words added to the first turn show in the length that the server reports."""
