@@ -8,6 +8,8 @@ from astray.base import RunError
 from astray.models.decoding import Decoder, Sample
 from astray.models.interface import Force
 from astray.models.loading import load_model
+from astray.models.own_cache import OwnRollouts
+from astray.models.shared_encoding import EncodedRollouts
 from astray.stats import keyed
 
 
@@ -64,13 +66,31 @@ def test_scores_and_logged_logits_equal_stock_transformers():
         assert isinstance(request, Sample) or reply.tokens == request.tokens
 
 
-def test_an_encoder_decoder_scores_as_stock_transformers():
+@pytest.mark.parametrize(("architecture", "path"), [("t5", EncodedRollouts), ("bart", EncodedRollouts), ("t5", None)])
+def test_an_encoder_decoder_scores_as_stock_transformers(architecture, path):
     torch.manual_seed(0)
-    sizes = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 4, "decoder_start_token_id": 0}
-    config = transformers.T5Config(vocab_size=tiny.VOCABULARY, **sizes)
-    stock = transformers.T5ForConditionalGeneration(config).eval()
-    requests = [Force((5, 6, 7), (8, 9, 10)), Force((5, 6, 7), (11, 12)), Force((20, 21, 22, 23, 24), (8, 9))]
-    for request, reply in zip(requests, Decoder(load_model(stock, tiny.tokenizer())).replies(requests), strict=True):
+    sizes = {"d_model": 32, "decoder_start_token_id": 0, "vocab_size": tiny.VOCABULARY} | {
+        "t5": {"d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 4},
+        "bart": {
+            "encoder_layers": 2,
+            "decoder_layers": 2,
+            "encoder_ffn_dim": 48,
+            "decoder_ffn_dim": 48,
+            "init_std": 0.3,
+        },
+    }[architecture]
+    config = transformers.AutoConfig.for_model(architecture, **sizes)
+    stock = transformers.AutoModelForSeq2SeqLM.from_config(
+        config, attn_implementation="sdpa" if path else "eager"
+    ).eval()
+    model = load_model(stock, tiny.tokenizer())
+    assert type(model.start([(5, 6)], 1, 1)) is (path or OwnRollouts)
+    requests = [
+        *(Force((5, 6, 7), tokens) for tokens in [(8, 9, 10, 4), (11, 12), (8, 13, 14)]),
+        Force((30,), (8,)),
+        Force((20, 21, 22, 23, 24), (8, 9, 15, 16, 17)),
+    ]
+    for request, reply in zip(requests, Decoder(model).replies(requests), strict=True):
         loss = stock(torch.tensor([request.prompt]), labels=torch.tensor([request.tokens])).loss.item()
         assert -reply.log_probability == pytest.approx(loss * len(request.tokens), abs=1e-4)
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,10 @@ from astray.models.inspection import Interior
 from astray.models.interface import Indices, Rollouts, Tokenizer, Tokens
 from astray.models.own_cache import OwnRollouts, SideBySide, rope_switch
 from astray.models.shared_cache import ATTENTION, MOST_PADDING, SharedRollouts
+from astray.models.shared_encoding import SharedEncoding
 
 TRIAL_PROMPT = (3, 1, 4, 1)
+BYSTANDER = (2, 7, 1)  # shares the trial's batch, and must leave no trace in it
 TRIAL_TAILS = np.array([[5, 2], [2, 0]])
 
 
@@ -45,10 +48,16 @@ class Engine:
         self._body = tuning.twin(module.base_model)
         self._body.config._attn_implementation = ATTENTION
 
-        replaceable = module._supports_attention_backend and not module.config.is_encoder_decoder
-        self.reach = _reach(config) if head_is_last and replaceable else 0
-        """The longest sequence that the shared cache serves."""
-        if self.reach and self._fault(lambda: self._shared([TRIAL_PROMPT], *TRIAL_TAILS.shape), expected):
+        self._shared: Callable[[Sequence[Tokens], int, int], Rollouts]
+        if module.config.is_encoder_decoder:
+            self._shared = SharedEncoding(module)  # a window could crop its one long encoding
+            fits = module.config._attn_implementation == "sdpa" and _reach(config) == sys.maxsize
+        else:
+            self._shared = partial(SharedRollouts, self._body, module.get_output_embeddings())
+            fits = head_is_last and module._supports_attention_backend
+        self.reach = _reach(config) if fits else 0
+        """The longest sequence that the shared path serves."""
+        if self.reach and self._fault(lambda: self._shared([TRIAL_PROMPT, BYSTANDER], *TRIAL_TAILS.shape), expected):
             self.reach = 0
         if not self.reach and (fault := self._fault(lambda: OwnRollouts(module, TRIAL_PROMPT), expected)):
             raise InputError(f"{identity.name} cannot be run a token at a time: {fault}")
@@ -59,6 +68,7 @@ class Engine:
             previous = prompts[max(index - 1, 0)]
             if len(prompt) + steps <= self.reach:
                 once, each = MOST_PADDING * len(prompt) * self._token_bytes, steps * self._token_bytes
+                each += self._module.config.is_encoder_decoder * self._logit_bytes  # made for all rows at once
             else:  # forking copies the model's own cache
                 once, each = 0, 2 * (len(prompt) + steps) * self._token_bytes + self._logit_bytes
             used += width * each + (once if index == 0 or prompt != previous else 0)
@@ -93,9 +103,6 @@ class Engine:
         if self._module.device.type == "mps" or len({weight.device for weight in self._module.parameters()}) > 1:
             return None  # inspection works in float64, on one device
         return Interior.of(self._module, self._body, _trial(self._module))
-
-    def _shared(self, prompts: Sequence[Tokens], rows: int, steps: int) -> Rollouts:
-        return SharedRollouts(self._body, self._module.get_output_embeddings(), prompts, rows, steps)
 
     def _fault(self, start: Callable[[], Rollouts], expected: Tensor) -> str | None:
         """Why a path, forked and advanced, does not give the logits of the stock model; None if it does."""

@@ -13,6 +13,12 @@ from astray.base import InputError
 
 IS_GLIBC = platform.libc_ver()[0] == "glibc"
 
+# Each is read once, when it is first needed, so it is set before any tensor is made.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # on Linux, large tensors get huge pages, and far fewer faults
+# oneDNN would keep a kernel of half a megabyte for each of the last 1,024 shapes, and few shapes return.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
+
 
 def clear() -> None:
     """Free an earlier audit's model before the next is loaded. Modules hold reference cycles."""
@@ -55,9 +61,6 @@ def ran_out(error: Exception) -> bool:
 
 
 def prepare() -> None:
-    # oneDNN would keep a kernel of half a megabyte for each of the last 1,024 shapes, and few shapes return.
-    for setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(setting, "64")
     # glibc holds on to twice the largest block under 32 MiB that it has freed. With less than this, it
     # returns each layer's activations to the system, only to fault them in again.
     torch.empty(33_000_000, dtype=torch.uint8)

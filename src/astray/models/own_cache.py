@@ -11,7 +11,11 @@ from torch import Tensor
 from astray.models.interface import Indices, Tokens
 from astray.models.memory import with_float64
 
-CACHE_ARGUMENTS = ("cache", "past_key_values", "cache_params")  # by version and architecture
+
+def cache_argument(module: Any) -> str:
+    """What a model calls its cache, which goes by version and architecture."""
+    accepted = inspect.signature(module.forward).parameters
+    return next((name for name in ("cache", "past_key_values", "cache_params") if name in accepted), "cache")
 
 
 def rope_switch(config: Any) -> int | None:
@@ -21,7 +25,7 @@ def rope_switch(config: Any) -> int | None:
 
 
 class OwnRollouts:
-    """`Rollouts` for what the shared cache cannot serve: sliding windows, soft caps, recurrence, encoders.
+    """`Rollouts` for what no shared path can serve, such as sliding windows, soft caps and recurrence.
 
     All rows have one length, so nothing is padded. The prompt is still read once.
     """
@@ -29,8 +33,7 @@ class OwnRollouts:
     def __init__(self, module: Any, prompt: Tokens) -> None:
         self._module, self._embed = module, module.get_input_embeddings()
         self._cache: Any = None
-        accepted = inspect.signature(module.forward).parameters
-        self._cache_argument = next((name for name in CACHE_ARGUMENTS if name in accepted), "cache")
+        self._cache_argument, accepted = cache_argument(module), inspect.signature(module.forward).parameters
         self._options = {"logits_to_keep": 1} if "logits_to_keep" in accepted else {}
         tokens, self._encoded = torch.tensor([prompt], device=module.device), None
         if module.config.is_encoder_decoder:
