@@ -29,9 +29,9 @@ def compare(*runs: Place | Result, out: Place | None = None) -> Comparison:
 
 def check(run: Place | Result, fail_if: str | Sequence[str]) -> list[str]:
     """Which conditions hold for a run, each with its cause. An empty list is a pass."""
-    opened = _intact(run)
-    test = gate([fail_if] if isinstance(fail_if, str) else fail_if, opened.audit, opened.protocol, opened.items)
-    return test(opened.audit.analyse(opened))
+    opened = _open(run)
+    result = verification.analyse_intact(opened)
+    return gate([fail_if] if isinstance(fail_if, str) else fail_if, opened.audit, opened.protocol, opened.items)(result)
 
 
 def gate(
@@ -66,9 +66,14 @@ def regressions(found: Comparison) -> Iterator[str]:
         yield f"not in every run, and so not assessed: {'; '.join(found.not_compared)}"
 
 
+def _open(run: Place | Result) -> Run:
+    return open_run(run.folder if isinstance(run, Result) else run)
+
+
 def _intact(run: Place | Result) -> Run:
-    opened = open_run(run.folder if isinstance(run, Result) else run)
-    verification.analyse_intact(opened)
+    """Reads what a comparison will, and spares the rest of the analysis."""
+    opened = _open(run)
+    verification.read_intact(opened, opened.audit.decisions.measures)
     return opened
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from astray.answers import labellers
 from astray.answers.labellers import UserLabeller
 from astray.api.loading import Source
-from astray.api.records import open_run
+from astray.api.records import open_finished
 from astray.base import InputError
 from astray.evidence import settle, toy
 from astray.evidence.analysis import EvidenceResult
@@ -20,7 +20,6 @@ from astray.evidence.served import ServedMeter
 from astray.inputs.items import Question
 from astray.inputs.questions import describe_questions, read_questions
 from astray.inputs.records import Data
-from astray.runs import verification
 from astray.runs.audit import Meter
 from astray.runs.claim import require_unfinished
 from astray.runs.crew import Solo
@@ -110,11 +109,9 @@ def relabel(
 ) -> EvidenceResult:
     """Label an evidence run's replies anew. That is a new protocol, so it makes a new folder."""
     require_unfinished(out)
-    stored = open_run(run)
+    stored = open_finished(run)
     if stored.audit is not EVIDENCE:
         raise InputError(f"{run} is a {stored.audit.name} run, which has no labels.")
-    if verification.analyse_intact(stored).partial:
-        raise InputError(f"The run in {run} is unfinished. Resume it first, with the command that began it.")
     start, (named, function) = time.perf_counter(), labellers.declared_as(labeller)
     declared = stored.protocol.changed(labeller=named, relabels=stored.meta.protocol_id)
     name, label = labellers.choose(declared.labeller, declared.long_answers, function, device)

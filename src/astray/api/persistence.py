@@ -7,8 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from astray.answers import labels
-from astray.api.errors import read_errors
 from astray.api.loading import Source
+from astray.api.mistakes import read_mistakes
 from astray.base import InputError
 from astray.inputs.items import Question
 from astray.inputs.prompts import describe_prompts, read_prompts
@@ -59,10 +59,10 @@ def plan_persistence(
         raise InputError("Persistence needs whole distributions, and a server gives only their top. Use a local model.")
     declared = declare(protocol, preset, **options)
     if declared.onset == "answer":
-        errors = read_errors(data, fields)
-        asked, left_out = errors.usable(labels.label, limit)
-        prompts, understood = _answered(asked), errors.fields
-        declared = declared.changed(model=declared.model or errors.run_model)
+        mistakes = read_mistakes(data, fields)
+        asked, left_out = mistakes.usable(labels.label, limit)
+        prompts, understood = _answered(asked), mistakes.fields
+        declared = declared.changed(model=declared.model or mistakes.run_model)
     else:
         prompts = [Opening(**dict(prompt)) for prompt in read_prompts(data, limit=limit, fields=fields)]
         left_out, understood = (), partial(describe_prompts, data, fields=fields)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from astray.base import InputError
 from astray.evidence.analysis import EvidenceResult
 from astray.evidence.audit import EVIDENCE
 from astray.persistence.analysis import PersistenceResult
@@ -45,6 +46,14 @@ def load_any(folder: Place) -> Shown:
 def export(source: Place | Shown, folder: Place) -> list[Path]:
     """Write the figures of a result, or of a stored one, as PNG, SVG and PDF, and its tables as Markdown and LaTeX."""
     return (source if isinstance(source, Shown) else load_any(source)).export(folder)
+
+
+def open_finished(run: Place) -> Run:
+    """A run that another may be built on."""
+    opened = open_run(run)
+    if verification.analyse_intact(opened).partial:
+        raise InputError(f"The run in {run} is unfinished. Resume it first, with the command that began it.")
+    return opened
 
 
 def open_run(run: Place) -> Run:

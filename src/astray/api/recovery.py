@@ -7,8 +7,8 @@ from typing import Any
 
 from astray.answers import labellers
 from astray.answers.labellers import UserLabeller
-from astray.api.errors import Errors, read_errors
 from astray.api.loading import Source
+from astray.api.mistakes import Mistakes, read_mistakes
 from astray.inputs.records import Data
 from astray.recovery.analysis import RecoveryResult
 from astray.recovery.audit import RECOVERY
@@ -49,24 +49,26 @@ def plan_recovery(
     """As `plan_evidence`, with the fields of `RecoveryProtocol`."""
     source, (labeller, function) = Source.take(model, options), labellers.declared_as(labeller)
     declared = RecoveryProtocol.declare(protocol, **options, labeller=labeller)
-    errors = read_errors(data, fields)
-    declared = declared.changed(model=declared.model or errors.run_model, errors_of=errors.made_by)
-    return source.job(partial(_equip, source, declared, errors._replace(fields=dict), limit, function), errors.fields)
+    mistakes = read_mistakes(data, fields)
+    declared = declared.changed(model=declared.model or mistakes.run_model, errors_of=mistakes.made_by)
+    equip = partial(_equip, source, declared, mistakes._replace(fields=dict), limit, function)
+    return source.job(equip, mistakes.fields)
 
 
 def _equip(
-    source: Source, declared: RecoveryProtocol, errors: Errors, limit: int | None, function: UserLabeller | None
+    source: Source, declared: RecoveryProtocol, mistakes: Mistakes, limit: int | None, function: UserLabeller | None
 ) -> Job:
     start = time.perf_counter()
     name, label = labellers.choose(declared.labeller, False, function, source.device, weights=source.weights)
-    asked, left_out = errors.usable(label, limit)
+    asked, left_out = mistakes.usable(label, limit)
     model: Any
     make_meter: Callable[..., Meter]
     if source.base_url is None:
         from astray.recovery.measure import RecoveryMeter
         from astray.recovery.planted import HABITS, planted
 
-        model, declared = source.load(declared, {habit: partial(planted, habit, errors.questions) for habit in HABITS})
+        habits = {habit: partial(planted, habit, mistakes.questions) for habit in HABITS}
+        model, declared = source.load(declared, habits)
         make_meter = RecoveryMeter
     else:
         (model, declared), make_meter = source.connect(declared, declared.temperature), ServedMeter

@@ -98,7 +98,10 @@ def _settings(
     job = plan_persistence(data, model, **options, siblings=max(siblings, default=None))
     if progress:
         tell(f"Run {folder.name}")
-    job.crew.close() if is_finished(folder) else fill(job, folder, progress=progress)
+    if is_finished(folder):
+        job.crew.close()
+    else:
+        fill(job, folder, progress=progress)
     job.require_same(folder)
     run = open_run(folder)
     verification.analyse_intact(run)

@@ -11,16 +11,8 @@ import typer
 from astray.cli import options as shared
 from astray.cli.output import fail_on, print_json, print_result, print_summary
 
-FOR_THE_COMMAND = (
-    "audit",
-    "options",
-    "out",
-    "field",
-    "fail_if",
-    "dry_run",
-    "declare",
-    "json",
-)  # the API takes the rest
+# The API takes the other arguments of `_run`.
+FOR_THE_COMMAND = ("audit", "options", "out", "field", "fail_if", "dry_run", "declare", "json")
 
 
 def audit_command(own: Callable[..., dict[str, Any]]) -> Callable[..., None]:
@@ -73,9 +65,10 @@ def _run(
         require_unfinished(out)
     job = getattr(import_module(f"astray.api.{audit}"), f"plan_{audit}")(**options, weights=not dry_run)
     test = gate(fail_if or (), job.audit, job.protocol, job.items)
-    if dry_run:
-        found = preview(job)
-        print_json(found.model_dump(mode="json")) if json else print_summary(found.summary())
+    if dry_run and json:
+        print_json(preview(job).model_dump(mode="json"))
+    elif dry_run:
+        print_summary(preview(job).summary())
     elif declare and json:
         print_json({"protocol_id": job.protocol.id, "protocol": job.protocol.model_dump(mode="json")})
     elif declare:

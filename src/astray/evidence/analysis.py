@@ -39,9 +39,10 @@ def analyse(run: Run) -> EvidenceResult:
     whole, chain = curves.change(seen, 0, len(names) - 1, protocol.risk), screens.sign_chain(seen, protocol)
     changes = curves.from_fullest(seen, protocol.risk)
     risen = curves.first_rise(changes)
-    checks = screens.table(seen, screens.competition(run), changes, protocol)
+    rare = screens.rarity(seen, protocol)
+    checks = screens.table(seen, screens.competition(run), changes, rare, protocol)
     faults = list(audit_faults(chain, whole, levels, protocol))
-    status = decide(chain, faults, checks, screens.rarity(seen, protocol), protocol)
+    status = decide(chain, faults, checks, rare, protocol)
     return EvidenceResult(
         **run.header(),
         protocol=protocol,

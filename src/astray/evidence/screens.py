@@ -50,10 +50,14 @@ def overall(checks: Iterable[Check]) -> Check:
 
 
 def table(
-    seen: Observations, findings: dict[str, Floats], changes: list[Change], protocol: EvidenceProtocol
+    seen: Observations,
+    findings: dict[str, Floats],
+    changes: list[Change],
+    rare: list[Check],
+    protocol: EvidenceProtocol,
 ) -> list[LevelChecks]:
     """`findings` are those of `competition`, and `changes` are from the fullest level."""
-    limits, rare = protocol.thresholds, rarity(seen, protocol)
+    limits = protocol.thresholds
     screened = {name: screen(found, seen.passages, protocol.risk, limits.tolerance) for name, found in findings.items()}
     return [
         LevelChecks(

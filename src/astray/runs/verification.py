@@ -1,7 +1,7 @@
 """Recompute a run from its log, and name what differs from what it stores."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import zip_longest
@@ -36,10 +36,14 @@ class Verification(Record):
 
 def analyse_intact(run: Run) -> Any:
     """The result of a stored run, finished or not. An invalid run is never analysed."""
+    return read_intact(run, run.audit.analyse)
+
+
+def read_intact(run: Run, read: Callable[[Run], Any]) -> Any:
     if fault := next(_file_faults(run), None):
         raise InvalidRun(f"{run.folder}: {fault}. `astray verify` lists what differs.")
     with _readable():
-        return run.audit.analyse(run)
+        return read(run)
 
 
 def verify(run: Run) -> Verification:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from astray.answers.labellers import Labeller
-from astray.api.records import open_run
+from astray.api.records import open_finished
 from astray.base import InputError
 from astray.evidence.audit import EVIDENCE
 from astray.inputs.items import Question
@@ -17,10 +17,9 @@ from astray.inputs.tables import check_limit
 from astray.models.identity import ModelId
 from astray.recovery import wrong_answers
 from astray.recovery.audit import RECOVERY
-from astray.runs import verification
 
 
-class Errors(NamedTuple):
+class Mistakes(NamedTuple):
     questions: list[Question]
     made_by: str | None = None
     """The model whose errors these are."""
@@ -39,18 +38,16 @@ class Errors(NamedTuple):
         return asked, left_out
 
 
-def read_errors(data: Data, fields: Mapping[str, str] | None) -> Errors:
+def read_mistakes(data: Data, fields: Mapping[str, str] | None) -> Mistakes:
     if not (isinstance(data, str | os.PathLike) and Path(data).is_dir()):
         understood = partial(describe_questions, data, fields=fields, need_evidence=False)
-        return Errors(read_questions(data, fields=fields, need_evidence=False), fields=understood)
+        return Mistakes(read_questions(data, fields=fields, need_evidence=False), fields=understood)
     if fields:
         raise InputError(f"{data} is a run's folder, which has no columns to name. Leave out the fields.")
-    run = open_run(data)
+    run = open_finished(data)
     if run.audit not in (EVIDENCE, RECOVERY):
         raise InputError(f"{data} is a {run.audit.name} run, which has no wrong answers. Give an evidence run.")
-    if verification.analyse_intact(run).partial:
-        raise InputError(f"The run in {data} is unfinished. Resume it first, with the command that began it.")
     if run.audit is RECOVERY:
-        return Errors(run.items, run.protocol.errors_of, run.protocol.model)
+        return Mistakes(run.items, run.protocol.errors_of, run.protocol.model)
     questions = wrong_answers.with_own_errors(run.items, run.log(), run.protocol.levels)
-    return Errors(questions, run.protocol.model.name, run.protocol.model)
+    return Mistakes(questions, run.protocol.model.name, run.protocol.model)
