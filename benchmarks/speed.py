@@ -10,8 +10,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cache
+from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,14 +29,18 @@ class Case(NamedTuple):
     peers: tuple[str, ...] = ()
     words: int | None = None
     """Cut or extend each passage to this length."""
+    through: str = "command"
 
 
 CASES = {
     "evidence": Case("evidence", SMOL, "--limit 12", ("plain", "llama")),
+    "python": Case("evidence", SMOL, "--limit 12", through="python"),
+    "server": Case("evidence", SMOL, "--limit 3", ("llama",), through="server"),
     "greedy": Case("evidence", SMOL, "--limit 12 --temperature 0 --seeds 1", ("plain", "llama")),
-    "five": Case("evidence", SMOL, "--limit 5", words=75),
-    "fifty": Case("evidence", SMOL, "--limit 50", words=75),
-    "long": Case("evidence", SMOL, "--limit 1", words=2250),
+    "5": Case("evidence", SMOL, "--limit 5", words=75),
+    "50": Case("evidence", SMOL, "--limit 50", words=75),
+    "500": Case("evidence", SMOL, "--limit 500", words=75),
+    "long": Case("evidence", SMOL, "--limit 2", words=2250),
     "flan-t5": Case("evidence", T5, "--limit 12"),
     "recovery": Case("recovery", SMOL, "--limit 4"),
     "distilgpt2": Case("persistence", DISTIL, "--limit 4 --steps 16", ("plain",)),
@@ -44,83 +50,122 @@ CASES = {
     "gpt2-large": Case("persistence", LARGE, "--limit 2 --steps 16"),
     "diagnostics": Case("persistence", DISTIL, "--limit 4 --steps 16 --drift --layers"),
 }
+COLUMNS = "Case", "Work", "Measuring", "Process", "Plain", "llama-server", "Limit", "In products", "Memory"
 
 
-def run(*command: object) -> tuple[dict, float, float]:
-    """The JSON on each line that a command prints, its seconds, and its peak memory in GB."""
+class Finished(NamedTuple):
+    output: bytes
+    seconds: float
+    gigabytes: float
+
+    @property
+    def said(self) -> dict:
+        """The JSON on all of its lines."""
+        return {name: value for line in self.output.splitlines() for name, value in json.loads(line).items()}
+
+    @property
+    def measuring(self) -> float:
+        return self.said["seconds"]["measure"]
+
+
+def run(*command: object) -> Finished:
     start = time.perf_counter()
     with subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.PIPE) as process:
-        lines = process.stdout.read().splitlines()
+        output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"failed: {command}")
-    found = {name: value for line in lines for name, value in json.loads(line).items()}
-    return found, time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Finished(output, time.perf_counter() - start, peak / 1e9)
 
 
 def write_questions(source: Path, skip: int, words: int | None, path: Path) -> Path:
     """Questions with short answers, which astray leaves none of out. The next one's answer is the wrong one."""
     rows = [json.loads(line) for line in source.read_text("utf-8").splitlines()[skip:]]
     rows = [row for row in rows if len(row["answer"].split()) <= 4]
-    texts = [row["evidence"] for row in rows]
-    for at, row in enumerate(rows):
-        row["wrong_answer"] = rows[(at + 1) % len(rows)]["answer"]
-        row["evidence"] = " ".join(" ".join(texts[at:] + texts[:at]).split()[:words]) if words else texts[at]
-    path.write_text("\n".join(map(json.dumps, rows)), "utf-8")
+    texts, written = [row["evidence"] for row in rows], []
+    for number in range(500 if words else len(rows)):
+        rounds, at = divmod(number, len(rows))  # each round starts its passages a word later
+        cut = islice(cycle(" ".join(texts[at:] + texts[:at]).split()), rounds, rounds + (words or 0))
+        answers = {"answer": rows[at]["answer"], "wrong_answer": rows[(at + 1) % len(rows)]["answer"]}
+        written.append({"question": rows[at]["question"], "evidence": " ".join(cut) or texts[at]} | answers)
+    path.write_text("\n".join(map(json.dumps, written)), "utf-8")
     return path
 
 
+def time_case(case: Case, data: Path, out: Path, baselines: Path, server: Callable[[], str], rate: float) -> list[str]:
+    same, own = (data, "--model", case.model, *case.options.split()), ("--json", "--out", out)
+    if case.through == "python":
+        ours = run(HERE / "from_python.py", data, case.model, case.options.split()[-1], out)
+    elif case.through == "server":
+        ours = run("-m", "astray", case.audit, *same, *own, "--base-url", f"{server()}/v1")
+    else:
+        ours = run(HERE / "products.py", case.audit, *same, *own, "--device", "cpu")
+    peers, seconds = dict.fromkeys(("plain", "llama"), ""), ours.measuring
+    for peer in case.peers:
+        through = ("--llama-server", server()) if peer == "llama" else ()
+        theirs = run(baselines / f"{case.audit}_plain.py", *same, *through).measuring
+        peers[peer] = f"{theirs:.0f} s, {theirs / seconds:.1f}×"
+    products = ["", ""]
+    if limit := ours.said.get("operations", 0) / rate:
+        products = [f"{limit:.1f} s, {seconds / limit:.2f}×", f"{ours.said['in_products'] / seconds:.0%}"]
+    work = f"{case.audit}, {Path(case.model).name}, `{case.options}`" + (f", {case.words} words" if case.words else "")
+    return [work, f"{seconds:.1f} s", f"{ours.seconds:.0f} s", *peers.values(), *products, f"{ours.gigabytes:.1f} GB"]
+
+
+def time_records(scratch: Path) -> Iterator[list[str]]:
+    """With a planted model, what is left is astray's own work."""
+    folders = {"SMALL": scratch / "small", "LARGE": scratch / "large"}
+    for command in (
+        "--help",
+        "evidence toy --limit 10000 --out SMALL",
+        "evidence toy --limit 100000 --out LARGE",
+        "verify LARGE",
+        "report LARGE",
+        "compare LARGE LARGE",
+    ):
+        done = run("-m", "astray", *(folders.get(word, word) for word in command.split()))
+        yield [f"`astray {command}`", f"{done.seconds:.{1 + (done.seconds < 1)}f} s", f"{done.gigabytes:.1f} GB"]
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+    for cells in rows:
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser, everything = argparse.ArgumentParser(description=__doc__), [*CASES, "records"]
     parser.add_argument("baselines", type=Path, help="the folder of evidence_plain.py and persistence_plain.py")
     parser.add_argument("questions", type=Path, help="JSON Lines with question, evidence and answer")
     parser.add_argument("prompts", type=Path, help="a text file with one prompt a line")
-    parser.add_argument("--skip", type=int, default=0, help="start at this question, for inputs not seen before")
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--skip", type=int, default=0, help="start at this question and prompt, for fresh inputs")
+    parser.add_argument("--cases", nargs="+", choices=everything, default=everything)
     arguments = parser.parse_args()
     sys.path.append(str(HERE.parent / "tests"))
     import llama
 
-    rate = run(HERE / "products.py", "rate")[0]["rate"]
-    print(f"The best rate of a matrix product is {rate / 1e9:.0f} GFLOP/s.\n")
-    columns = (
-        "Case",
-        "Model",
-        "Options",
-        "Measuring",
-        "Process",
-        "Plain",
-        "llama-server",
-        "Limit",
-        "In products",
-        "Memory",
-    )
-    print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+    cases = {name: CASES[name] for name in arguments.cases if name in CASES}
+    if not llama.PROGRAM and any("llama" in case.peers for case in cases.values()):
+        parser.error("these cases need llama-server on the path, or LLAMA_SERVER")
+    rate = run(HERE / "products.py", "rate").said["rate"]
+    print(f"The best rate of a matrix product is {rate / 1e9:.0f} GFLOP/s.")
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         slots = "-np", 10, "-c", 10240, "-kvu", "-t", os.cpu_count()
         server = cache(lambda: stack.enter_context(llama.serve(SMOL, scratch, *slots)))
-        for name in arguments.cases:
-            case, data = CASES[name], arguments.prompts
+        prompts = scratch / "prompts.txt"
+        prompts.write_text("\n".join(arguments.prompts.read_text("utf-8").splitlines()[arguments.skip :]), "utf-8")
+
+        def row(name: str, case: Case) -> list[str]:
+            data = prompts
             if case.audit != "persistence":
                 data = write_questions(arguments.questions, arguments.skip, case.words, scratch / "questions.jsonl")
-            same = data, "--model", case.model, *case.options.split()
-            own = "--device", "cpu", "--json", "--out", scratch / name
-            ours, whole, peak = run(HERE / "products.py", case.audit, *same, *own)
-            seconds, limit = ours["seconds"]["measure"], ours["operations"] / rate
-            peers = dict.fromkeys(("plain", "llama"), "")
-            for peer in (peer for peer in case.peers if peer == "plain" or llama.PROGRAM):
-                through = ("--llama-server", server()) if peer == "llama" else ()
-                theirs = run(arguments.baselines / f"{case.audit}_plain.py", *same, *through)[0]["seconds"]["measure"]
-                peers[peer] = f"{theirs:.1f} s, {theirs / seconds:.1f}×"
-            options = f"`{case.options}`" + (f", {case.words:,} words" if case.words else "")
-            cells = [name, Path(case.model).name, options, f"{seconds:.1f} s", f"{whole:.1f} s", *peers.values()]
-            cells += [
-                f"{limit:.1f} s, {seconds / limit:.2f}×",
-                f"{ours['in_products'] / seconds:.0%}",
-                f"{peak:.1f} GB",
-            ]
-            print(f"| {' | '.join(cells)} |", flush=True)
+            return [name, *time_case(case, data, scratch / name, arguments.baselines, server, rate)]
+
+        print_table(COLUMNS, map(row, cases, cases.values()))
+        if "records" in arguments.cases:
+            print_table(("Command", "Process", "Memory"), time_records(scratch))
 
 
 if __name__ == "__main__":
