@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 
 import psutil
 import pytest
@@ -44,6 +45,23 @@ def test_more_workers_than_places_are_refused():
         cluster.shares([{"CPU": 2}], 3)
 
 
+def test_no_local_cluster_starts_unless_ray_takes_loopback_for_its_address(tmp_path, monkeypatch):
+    with private(tmp_path):
+        assert ray.util.get_node_ip_address() == "127.0.0.1"
+    monkeypatch.setattr(ray.util, "get_node_ip_address", lambda: "192.0.2.1")
+    monkeypatch.setattr(ray, "init", None)
+    with pytest.raises(astray.InputError, match="beyond loopback"):
+        astray.audit_persistence(PROMPTS, "planted:neutral", ray="local", out=tmp_path / "run")
+
+
+def test_an_address_that_nobody_answers_is_refused_without_ray(tmp_path, monkeypatch):
+    monkeypatch.setattr(ray, "init", None)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(astray.InputError, match="Cannot join the Ray cluster"):
+            astray.audit_persistence(PROMPTS, "planted:neutral", ray=f"127.0.0.1:{deaf.getsockname()[1]}", out=tmp_path)
+
+
 def started():
     return psutil.Process().children(recursive=True)
 
@@ -53,7 +71,8 @@ def test_a_local_cluster_listens_on_loopback_reports_bad_input_and_ends(tmp_path
     listening, check = set(), cluster.Cluster.check
 
     def look(self, items):
-        listening.update(c.laddr.ip for p in started() for c in p.net_connections() if c.status == "LISTEN")
+        everyone = psutil.Process(), *started()
+        listening.update(c.laddr.ip for p in everyone for c in p.net_connections() if c.status == "LISTEN")
         check(self, items)
 
     monkeypatch.setattr(cluster.Cluster, "check", look)
