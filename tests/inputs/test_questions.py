@@ -18,6 +18,14 @@ def test_decomposed_accents_give_the_same_question():
     assert one(evidence="cafe\u0301", answer=["cafe\u0301"]) == one(evidence="café", answer="café")
 
 
+@pytest.mark.parametrize("field", ["answer", "evidence", "choices"])
+@pytest.mark.parametrize("text", ['["green","emerald"]', " ['green' 'emerald']", "[]"])
+def test_outside_a_table_a_list_that_was_left_as_text_is_refused(field, text):
+    with pytest.raises(InputError, match=f"'{field}' is a text that spells a list"):
+        one(**{field: text})
+    assert one(answer=[text]).answers == (text.strip(),)
+
+
 def test_every_field():
     found = one(id=7, answer=["A", "a", "A"], wrong_answer="B", supporting=["Two."], conditions={"K": "One."})
     assert found == Question(

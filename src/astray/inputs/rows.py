@@ -73,6 +73,12 @@ class Row:
         value = self.get(name)
         if isinstance(value, str) and self.tabular and _LOOKS_LIKE_LIST.match(value):
             return self._parse_list(name, value)
+        if isinstance(value, str) and _spelt_list(value) is not None:
+            raise self.error(
+                name,
+                f"is a text that spells a list: {value[:40]!r}. Give the list itself or, if this text is meant, "
+                "a list that holds it",
+            )
         if isinstance(value, str):
             return value.split(separator) if separator else [value]
         if isinstance(value, np.ndarray):
@@ -110,13 +116,8 @@ class Row:
         return unicodedata.normalize("NFC", text)  # a model reads "é" and "e" with an accent as other tokens
 
     def _parse_list(self, name: str, cell: str) -> list[str]:
-        with suppress(ValueError, RecursionError):
-            if all(isinstance(entry, str) for entry in json.loads(cell)):
-                return list(json.loads(cell))
-        # Entry by entry, because NumPy prints no commas and Python would read ['a' 'b'] as ['ab'].
-        with suppress(ValueError, SyntaxError):
-            if _PRINTED_LIST.fullmatch(cell):
-                return [ast.literal_eval(entry) for entry in _QUOTED.findall(cell)]
+        if (entries := _spelt_list(cell)) is not None:
+            return entries
         raise self.error(
             name,
             f'starts like a list but is no list of texts: {cell[:40]!r}. Write ["a", "b"], or ["one text"]',
@@ -137,6 +138,20 @@ def column_name(written: str) -> str:
     """A column's name, free of letter case and padding. The label in "evidence:Top-2" stays as it is."""
     head, colon, label = unicodedata.normalize("NFC", written).partition(":")
     return "_".join(head.lower().split()) + colon + label.strip()
+
+
+def _spelt_list(text: str) -> list[str] | None:
+    """The list of texts that a text spells, as JSON or as Python or NumPy prints it."""
+    if not (text := text.strip()).startswith("["):
+        return None
+    with suppress(ValueError, RecursionError):
+        if all(isinstance(entry, str) for entry in json.loads(text)):
+            return list(json.loads(text))
+    # Entry by entry, because NumPy prints no commas and Python would read ['a' 'b'] as ['ab'].
+    with suppress(ValueError, SyntaxError):
+        if _PRINTED_LIST.fullmatch(text):
+            return [ast.literal_eval(entry) for entry in _QUOTED.findall(text)]
+    return None
 
 
 def _is_blank(value: Any) -> bool:
