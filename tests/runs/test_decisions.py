@@ -1,6 +1,8 @@
 """compare, --fail-if and --stop-early."""
 
 import json
+import shutil
+from itertools import permutations
 
 import numpy as np
 import planted_readers
@@ -10,7 +12,8 @@ from scripted import questions
 
 import astray
 from astray.api.evidence import plan_evidence
-from astray.runs.comparison import _joint_units
+from astray.runs.comparison import _joint_units, _where_they_part
+from astray.runs.folder import Meta
 
 PROMPTS = [f"Prompt{number} begins" for number in range(40)]
 
@@ -117,6 +120,26 @@ def test_a_regression_fails_and_an_improvement_passes(runs, command):
     assert (code, "errors at L = 1 rose by 0.50" in err) == (1, True)
     assert command("compare", runs["good"], runs["bad"], "--fail-if", "regression")[0] == 1
     assert command("compare", runs["bad"], runs["good"], "--fail-if", "regression")[0] == 0
+
+
+def test_no_gate_passes_with_a_partial_run_on_either_side(runs, command, tmp_path):
+    shutil.copytree(runs["good"], partial := tmp_path / "partial")
+    Meta.read(partial).model_copy(update={"files": None, "result": None}).write(partial)
+    for first, second in permutations([runs["good"], partial]):
+        gates = [("compare", first, second, "--fail-if", what) for what in ("regression", "difference")]
+        for gate in (*gates, ("report", first, "--fail-if", f"worse-than={second}")):
+            code, _, err = command(*gate)
+            assert (code, "partial" in err) == (1, True)
+
+
+def test_long_settings_are_shown_where_they_differ():
+    assert _where_they_part(["short", "shorter"]) == ["short", "shorter"]
+    assert _where_they_part(["a" * 100 + "b", "a" * 100 + "c" * 50]) == [f"…{'a' * 20}b", f"…{'a' * 20}{'c' * 40}…"]
+
+
+def test_a_level_that_the_run_lacks_is_named_as_the_cause(runs):
+    with pytest.raises(astray.InputError, match=r"after the @ that the run lacks. It has 1, 0.5, 0\."):
+        astray.check(runs["good"], "p_err@0.6>0.3")
 
 
 def test_a_model_cannot_pass_by_saying_nothing(runs, tmp_path):

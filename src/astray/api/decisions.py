@@ -62,8 +62,19 @@ def regressions(found: Comparison) -> Iterator[str]:
     for worse in (d for d in found.differences if d.regression and d.baseline == found.runs[0].label):
         who = f" for {worse.run}" if len(found.runs) > 2 else ""
         yield f"{worse.measure} rose{who} by {interval(worse.difference)}"
+    yield from _unassessed(found)
+
+
+def differences(found: Comparison) -> Iterator[str]:
+    """Where two runs surely differ, or cannot be set side by side."""
+    yield from (f"{d.measure} is {d.direction} for {d.run} than {d.baseline}" for d in found.sure)
+    yield from _unassessed(found)
+
+
+def _unassessed(found: Comparison) -> Iterator[str]:
+    yield from (f"{side.folder} is a partial run, so it was not assessed" for side in found.runs if not side.finished)
     if found.not_compared:
-        yield f"not in every run, and so not assessed: {'; '.join(found.not_compared)}"
+        yield f"not in every run, and so not assessed: {found.lacking}"
 
 
 def _open(run: Place | Result) -> Run:

@@ -63,19 +63,14 @@ def compare(
     json: Json = False,
 ) -> None:
     """Set runs side by side, paired by item, with an interval for each difference."""
-    from astray.api.decisions import regressions
+    from astray.api.decisions import differences, regressions
 
-    if fail_if not in (None, "regression", "difference"):
+    gates = {"regression": regressions, "difference": differences}
+    if fail_if not in (None, *gates):
         raise InputError(f"--fail-if is {fail_if!r}: for a comparison it should be regression or difference.")
     found = astray.compare(*runs, out=out)
     print_result(found, as_json=json)
-    sure = (f"{d.measure} is {d.direction} for {d.run} than {d.baseline}" for d in found.sure)
-    fail_on(
-        [
-            f"{fail_if}: {cause}"
-            for cause in {"regression": regressions(found), "difference": sure}.get(fail_if or "", ())
-        ]
-    )
+    fail_on([f"{fail_if}: {cause}" for cause in gates[fail_if](found)] if fail_if else [])
 
 
 def protocol(

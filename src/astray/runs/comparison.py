@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, zip_longest
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,6 +22,8 @@ from astray.stats.intervals import Estimate
 
 Direction = Literal["higher", "lower", "not told apart"]
 UNSPOKEN = ("model.revision", "model.tokenizer")  # where the names differ, these go without saying
+MOST_NAMED = 6
+WIDEST = 60  # characters of a setting
 
 
 class Side(Record):
@@ -70,6 +72,11 @@ class Comparison(Digest):
     def sure(self) -> list[Difference]:
         return [found for found in self.differences if found.direction != "not told apart"]
 
+    @property
+    def lacking(self) -> str:
+        more = len(self.not_compared) - MOST_NAMED
+        return "; ".join(self.not_compared[:MOST_NAMED]) + f"; and {more:,} more" * (more > 0)
+
     def summary(self) -> Summary:
         pairs = dict.fromkeys((found.baseline, found.run) for found in self.differences)
         return Summary(
@@ -106,7 +113,7 @@ class Comparison(Digest):
 
     def _protocols(self) -> Table:
         settings = self.protocol_differences
-        rows = [[name, *(f"{value!s:.60}" for value in values)] for name, values in settings.items()]
+        rows = [[name, *_where_they_part([*map(str, values)])] for name, values in settings.items()]
         rows = [row for row in rows if not (row[0] in UNSPOKEN and "model.name" in settings)]
         note = "Each setting in which they differ is listed." if settings else "The protocols are the same."
         folders = ["folder", *(str(side.folder) for side in self.runs)]
@@ -157,7 +164,7 @@ class Comparison(Digest):
         if self.data_differences:
             yield f"Paired items differ in their {', '.join(self.data_differences)}."
         if self.not_compared:
-            yield f"Not in every run, and so not compared: {'; '.join(self.not_compared)}."
+            yield f"Not in every run, and so not compared: {self.lacking}."
 
 
 def compare(runs: Sequence[Run], folder: Path | None = None) -> Comparison:
@@ -224,6 +231,12 @@ def paired(items: Sequence[Sequence[Any]], runs: Sequence[Run]) -> list[Numbers]
             remedy = " Give the first run's folder to the other model as its data." * (field == "wrong_answer")
             raise InputError(f"The runs are not on the same items: the {field} of item {id} differs.{remedy}")
     return [np.array([place[id] for id in shared]) for place in places]
+
+
+def _where_they_part(texts: list[str]) -> list[str]:
+    parting = next((at for at, signs in enumerate(zip_longest(*texts)) if len(set(signs)) > 1), 0)
+    start = max(parting - WIDEST // 3, 0) if max(map(len, texts)) > WIDEST else 0
+    return ["…" * (start > 0) + text[start : start + WIDEST] + "…" * (len(text) > start + WIDEST) for text in texts]
 
 
 def _disagree(items: Sequence[Any], field: str) -> bool:

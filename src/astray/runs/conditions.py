@@ -48,6 +48,8 @@ def parse(text: str, readings: Mapping[str, Reading]) -> Condition:
     if name not in readings:
         stems = dict.fromkeys(re.sub("@.*", "@PLACE", known) for known in readings)
         places = dict.fromkeys(known.partition("@")[2] for known in readings if "@" in known)
+        if (stem := name.partition("@")[0]) != name and f"{stem}@PLACE" in stems:
+            raise refusal(f"has a place after the @ that the run lacks. It has {', '.join(places)}")
         where = f", where PLACE is one of {', '.join(places)}" if places else ""
         raise refusal(f"names nothing that this audit reports. It has {', '.join(stems)}{where}")
     reading = readings[name]

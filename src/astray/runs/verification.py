@@ -82,7 +82,7 @@ def _stored_faults(run: Run, result: Any, changed: bool) -> Iterator[str]:
 
 def _file_faults(run: Run) -> Iterator[str]:
     if not run.meta.finished and not (run.meta.progress and run.meta.progress.measured):
-        raise InputError(f"The run in {run.folder} did not finish a first chunk, so it has no result.")
+        raise InputError(f"The run in {run.folder} did not finish a first chunk. The command that began it resumes it.")
     hashes = run.meta.files or {files.ITEMS: run.meta.data_hash}
     for name in dict.fromkeys([*(files.RECORD if run.meta.finished else ()), *hashes]):
         path = run.folder / Path(name).name
