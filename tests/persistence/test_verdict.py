@@ -20,6 +20,7 @@ def judged(divergence, floor, protocol):
     return judge(ratios(divergence, floor, protocol), protocol)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")  # as from drawing on an axis of no height
 def test_the_placebo_is_inconclusive_and_reported(tmp_path):
     result = astray.audit_persistence(
         PROMPTS, tiny.engine(), out=tmp_path, steps=8, siblings=2, onset="embedding", nudge=0

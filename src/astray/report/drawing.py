@@ -46,6 +46,7 @@ def _curves(figure: Figure) -> Canvas:
     if figure.floor is not None:
         axes.set_yscale("log")
         axes.axhline(figure.floor, color=INK, linewidth=1, linestyle=":", label="noise floor")
+        axes.update_datalim([(x[0], figure.floor / 2), (x[0], figure.floor * 2)])  # a placebo has nothing else to show
         axes.yaxis.set(major_locator=LogLocator(numticks=6), major_formatter="{x:g}", minor_locator=NullLocator())
     elif not figure.envelopes:
         axes.update_datalim([(x[0], 0)])  # or a trifling change would fill the figure
