@@ -57,6 +57,7 @@ class EncodedRollouts:
         self._spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *(part.shape[1] for part in encodings)]))]
         self._owners = np.arange(len(encodings))
         self._cache: Any = None
+        self._cache_argument = cache_argument(module)
         self._run(np.full(len(encodings), module.config.decoder_start_token_id))
 
     def advance(self, parents: Indices, tokens: Indices, embeddings: Tensor | None = None) -> None:
@@ -69,7 +70,7 @@ class EncodedRollouts:
         return self._logits[rows]
 
     def _run(self, tokens: Indices) -> None:
-        owners, name = self._owners, cache_argument(self._module)
+        owners, name = self._owners, self._cache_argument
         readers = [(self._tensor(np.flatnonzero(owners == owner)), self._spans[owner]) for owner in np.unique(owners)]
         inputs = {"decoder_input_ids": self._tensor(tokens[:, None]), "encoder_outputs": (self._encoded,)}
         output = self._module(**inputs, **{name: self._cache}, readers=readers, use_cache=True)
