@@ -34,6 +34,10 @@ class Mock:
     cuts: bool = False
     tempered: bool = False
     chat: bool = True
+    slots: int | None = None
+    """The most replies that one request may ask for. With None, `n` is ignored, as Ollama does."""
+    seed_step: int = 1
+    """Between the replies of one request."""
     opening: tuple = ("The", " answer", " is", ' "')
     software: str = "mock"
     tamper: object = None
@@ -79,20 +83,25 @@ class Mock:
             return 404, {}, "no such path"
         if top > self.most_top or any(name in request for name in self.refuses):
             return 400, {}, "unsupported parameter"
+        count = request.get("n", 1) if self.slots else 1
+        if count > (self.slots or 1):
+            return 400, {}, "more replies than slots"
         turns = [m["content"] for m in request["messages"]] if self.chat else [request["prompt"]]
         continued = len(turns) % 2 == 0 and (self.prefill == "echo" or request.get("continue_final_message"))
         continued = bool(continued and self.prefill)
         length = sum(len(turn.split()) + 3 for turn in turns) - 3 * continued
         if length > self.window and not self.cuts:
             return 400, {}, f"the context holds {self.window} tokens"
-        reply = self._reply(request, turns, continued, top)
+        seeds = [request["seed"] + self.seed_step * at if "seed" in request else None for at in range(count)]
+        choices = [self._choice(request | {"seed": seed}, turns, continued, top) for seed in seeds]
+        reply = {"choices": choices, "model": request["model"], "system_fingerprint": self.software}
         reply["usage"] = {"prompt_tokens": min(length, self.window)}
         if self.tamper and is_measured(request) and (instead := self.tamper(request, reply)):
             return instead
         self.served[json.dumps(request, sort_keys=True)] += is_measured(request)
         return 200, {}, json.dumps(reply)
 
-    def _reply(self, request, turns, continued, top):
+    def _choice(self, request, turns, continued, top):
         raw, heat = logits(turns[-1 - continued].rpartition("Text:")[2]), request["temperature"]
         weights = [math.exp(logit / heat) if heat else logit == max(raw) for logit in raw]
         (word,) = random.Random(request.get("seed")).choices(WORDS, weights)
@@ -112,7 +121,7 @@ class Mock:
             choice["logprobs"] = {"content": entries}
         elif top:
             choice["logprobs"] = dict(zip(("tokens", "token_logprobs", "top_logprobs"), zip(*steps), strict=True))  # noqa: B905
-        return {"choices": [choice], "model": request["model"], "system_fingerprint": self.software}
+        return choice
 
 
 def entry(token, logprob):

@@ -63,12 +63,31 @@ def test_each_kind_of_server_gives_the_model_s_own_numbers(manner, tmp_path):
     assert astray.verify(tmp_path).ok
 
 
-def test_seeds_are_independent_samples(tmp_path):
-    with Mock() as mock:
+@pytest.mark.parametrize(
+    ("manner", "requests"), [({}, 50), ({"slots": 99}, 4), ({"slots": 5}, 13), ({"slots": 99, "seed_step": 0}, 50)]
+)
+def test_seeds_are_independent_samples_in_as_few_requests_as_the_server_allows(manner, requests, tmp_path):
+    with Mock(**manner) as mock:
         result = audit(mock, tmp_path, seeds=50, temperature=1)
+    assert sum(mock.served.values()) == 8 * requests
     right = np.mean([softmax(logits(row["evidence"])).max() for row in questions()])
     assert stats.binomtest(round((1 - result.levels[0].p_err) * 200), 200, right).pvalue > 0.01
     assert log_of(result).filter(L="1", item="q0")["reply"].n_unique() > 3
+
+
+def test_a_request_that_gets_too_few_replies_is_sent_again(tmp_path):
+    tried = set()
+
+    def tamper(request, reply):
+        if str(request) not in tried:
+            tried.add(str(request))
+            reply["choices"].pop()
+
+    with Mock(slots=8) as mock:
+        clean = log_of(audit(mock, tmp_path / "clean", seeds=6, temperature=1))
+        mock.tamper = tamper
+        assert log_of(audit(mock, tmp_path / "short", seeds=6, temperature=1)).equals(clean)
+    assert len(tried) == 8
 
 
 def test_without_log_probabilities_the_curve_stands_and_the_rest_is_not_assessed(tmp_path):
@@ -186,11 +205,11 @@ def test_log_probabilities_that_are_not_the_model_s_own_fail_early(tmp_path):
         assert audit(mock, tmp_path / "run", temperature=0.7, seeds=1, top_logprobs=0).levels[0].gap is None
 
     class FirstOnly(Mock):
-        def _reply(self, *arguments):
-            reply = super()._reply(*arguments)
-            for entry in reply["choices"][0].get("logprobs", {"content": []})["content"][1:]:
+        def _choice(self, *arguments):
+            choice = super()._choice(*arguments)
+            for entry in choice.get("logprobs", {"content": []})["content"][1:]:
                 entry |= {"logprob": 0, "top_logprobs": []}
-            return reply
+            return choice
 
     with FirstOnly() as mock, pytest.raises(astray.InputError, match="first token only"):
         audit(mock, tmp_path / "other")

@@ -16,7 +16,7 @@ RULE = Rule(0, TEMPLATE.cue, TEMPLATE.stops, TEMPLATE.is_complete)
 
 def completion(text, entries=None, finish="stop"):
     choice = {"message": {"content": text}, "finish_reason": finish, "logprobs": {"content": entries}}
-    return wire.parse(json.dumps({"choices": [choice]}))
+    return wire.parse(json.dumps({"choices": [choice]}))[0]
 
 
 @pytest.mark.parametrize(

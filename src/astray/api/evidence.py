@@ -85,8 +85,10 @@ def _equip(
 
         make_meter = EvidenceMeter
     else:
-        think = declared.think_tokens > 0
-        model, declared = source.connect(declared, declared.temperature, declared.top_logprobs, think=think)
+        think, seeds = declared.think_tokens > 0, declared.seeds
+        model, declared = source.connect(
+            declared, declared.temperature, declared.top_logprobs, think=think, seeds=seeds
+        )
         assert model.identity.server is not None
         make_meter, declared = ServedMeter, declared.changed(top_logprobs=model.identity.server.top_logprobs)
     name, label = labellers.choose(

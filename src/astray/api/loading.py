@@ -87,7 +87,9 @@ class Source(Record):
         _require_pinned(pinned if self.weights else None, loaded.identity)
         return loaded, protocol.changed(model=loaded.identity)
 
-    def connect(self, protocol: P, temperature: float, top: int = 0, *, think: bool = False) -> tuple["Served", P]:
+    def connect(
+        self, protocol: P, temperature: float, top: int = 0, *, think: bool = False, seeds: int = 1
+    ) -> tuple["Served", P]:
         """The served model, after a preflight that asks as the audit will."""
         with _extra("server"):
             from astray.models.served.client import Client
@@ -99,7 +101,7 @@ class Source(Record):
         if not isinstance(name, str):
             raise InputError("With base_url, the model is the name that the server knows it by.")
         client = Client(str(self.base_url), self.timeout)
-        dialect, identity = Preflight(client, temperature).run(name, self.endpoint, top, think)
+        dialect, identity = Preflight(client, temperature).run(name, self.endpoint, top, think, seeds)
         _require_pinned(pinned if pinned and pinned.server else None, identity)
         room = Room(client, dialect, counts_tokens=bool(identity.server and identity.server.counts_tokens))
         return Served(client, dialect, identity, room, self.concurrency), protocol.changed(model=identity)

@@ -29,12 +29,12 @@ class Client:
         http = openai.DefaultHttpxClient(follow_redirects=False, trust_env=self.url.startswith("https"))
         self._client = openai.OpenAI(base_url=self.url, api_key=self._key or "none", timeout=timeout, http_client=http)
 
-    def complete(self, path: str, body: dict[str, Any], retries: int = RETRIES) -> tuple[Completion, str]:
-        """A completion, and the text that it was read from."""
+    def complete(self, path: str, body: dict[str, Any], retries: int = RETRIES) -> tuple[list[Completion], str]:
+        """As many completions as `body` asks for, and the text that they were read from."""
         for _ in range(UNREADABLE_TRIES):
             text = self._post(path, body, retries)
             try:
-                return wire.parse(text), text
+                return wire.parse(text, body.get("n", 1)), text
             except ValueError:
                 continue
         raise RunError(f"{self.url} answered with no completion: {text!r:.200}")

@@ -27,6 +27,8 @@ class Dialect:
     """What makes it continue a pre-filled reply. None where nothing does."""
     seeded: bool = False
     asked_top: int = 0
+    together: int = 1
+    """The most replies to ask for in one request."""
 
     @property
     def path(self) -> str:
@@ -60,9 +62,12 @@ class Dialect:
     def spans(self, text: str) -> Sequence[tuple[int, int]]:
         return [piece.span() for piece in PIECE.finditer(text)]
 
-    def body(self, turns: Sequence[str], length: int, temperature: float, seed: int = 0) -> dict[str, Any]:
+    def body(
+        self, turns: Sequence[str], length: int, temperature: float, seed: int = 0, count: int = 1
+    ) -> dict[str, Any]:
         body = {"model": self.model, self.length: length, "temperature": temperature, **self.settings}
         body |= {"seed": seed} if self.seeded else {}
+        body |= {"n": count} if count > 1 else {}
         if self.endpoint == "completions":
             return body | {"prompt": turns[0]} | ({"logprobs": self.asked_top} if self.asked_top else {})
         body |= {"logprobs": True, "top_logprobs": self.asked_top} if self.asked_top else {}

@@ -23,7 +23,7 @@ CUE_TOKENS = 32  # room for a model that has to write the cue itself, and may sa
 
 
 class Ask(NamedTuple):
-    """One reply for each uniform. They go in turn, so that the server reads the prompt once."""
+    """One reply for each uniform. They go together or in turn, so that the server reads the prompt once."""
 
     what: str
     prompt: Encoded
@@ -50,8 +50,9 @@ class Served:
         journal, stop = Journal(self.journal) if self.journal else None, Event()
 
         def answer(ask: Ask) -> list[Reply]:
+            starts = (at for at in range(0, len(ask.uniforms), self.tokenizer.together) if not stop.is_set())
             try:
-                return [self._reply(ask, at, rule, journal) for at in range(len(ask.uniforms)) if not stop.is_set()]
+                return [reply for at in starts for reply in self._request(ask, at, rule, journal)]
             except Exception:
                 stop.set()
                 raise
@@ -74,20 +75,26 @@ class Served:
     def _spare(self) -> int:
         return 0 if self._serving.continues else CUE_TOKENS
 
-    def _reply(self, ask: Ask, at: int, rule: Rule, journal: Journal | None) -> Reply:
-        length, seed = ask.length + self._spare + rule.think_tokens, int(ask.uniforms[at] * (2**31 - 1))
-        body = self.tokenizer.body(ask.prompt.turns, length, rule.temperature, seed)
+    def _request(self, ask: Ask, at: int, rule: Rule, journal: Journal | None) -> list[Reply]:
+        seed = int(ask.uniforms[at] * 2**30)  # servers count up from it for further replies
+        length, count = (
+            ask.length + self._spare + rule.think_tokens,
+            min(self.tokenizer.together, len(ask.uniforms) - at),
+        )
+        body = self.tokenizer.body(ask.prompt.turns, length, rule.temperature, seed, count)
         request = digest([body, seed])
         try:
             if journal and request in journal.replies:
-                completion = wire.parse(journal.replies[request])
+                completions = wire.parse(journal.replies[request], count)
             else:
-                completion, text = self._client.complete(self.tokenizer.path, body)
-                if completion.model not in (None, self.identity.name, self.identity.revision):
-                    raise RunError(f"The server now runs {completion.model}, and no longer {self.identity.revision}")
+                completions, text = self._client.complete(self.tokenizer.path, body)
+                if (running := completions[0].model) not in (None, self.identity.name, self.identity.revision):
+                    raise RunError(f"The server now runs {running}, and no longer {self.identity.revision}")
                 if journal:
                     journal.add(request, text)
         except (RunError, ValueError) as error:
             raise RunError(f"{ask.what} failed. {error}") from None
-        self.spellings |= {token.id: token.spelling for position in completion.positions for token in position.top}
-        return read(completion, rule, ask.length, self._serving.top_logprobs, continued=self._serving.continues)
+        positions = [position for completion in completions for position in completion.positions]
+        self.spellings |= {token.id: token.spelling for position in positions for token in position.top}
+        top, continued = self._serving.top_logprobs, self._serving.continues
+        return [read(completion, rule, ask.length, top, continued=continued) for completion in completions]

@@ -19,6 +19,7 @@ NO_THINKING: dict[str, Any] = {"chat_template_kwargs": {"enable_thinking": False
 IGNORED = {"fp_ollama": ("top_k", "min_p", "repeat_penalty", "repetition_penalty")}  # accepted, and not read
 CONTINUING: tuple[dict[str, Any], ...] = ({"continue_final_message": True, "add_generation_prompt": False}, {})
 MOST_TOP = (20, 10, 5)
+MOST_TOGETHER = (16, 8, 4, 2)  # llama-server takes as many as it has slots
 WITHOUT = "--top-logprobs 0 gives the error curve without gap and entropy."
 
 
@@ -26,7 +27,7 @@ class Preflight:
     def __init__(self, client: Client, temperature: float) -> None:
         self._client, self._temperature = client, temperature
 
-    def run(self, model: str, endpoint: Endpoint | None, top: int, think: bool) -> tuple[Dialect, ModelId]:
+    def run(self, model: str, endpoint: Endpoint | None, top: int, think: bool, seeds: int) -> tuple[Dialect, ModelId]:
         try:
             dialect, first = self._reach(model, endpoint)
             wanted = NEUTRAL | ({} if think or dialect.endpoint != "chat" else NO_THINKING)
@@ -37,6 +38,7 @@ class Preflight:
             if not think and not self._ask(dialect).text.strip():
                 raise InputError(f"{model} wrote no text in {TOKENS} tokens. If it has to reason, use --think-tokens.")
             dialect, delivered = self._with_logprobs(dialect, top)
+            dialect = self._with_several_replies(dialect, seeds)
         except RunError as error:
             raise InputError(f"The preflight failed. {error}") from None
         unset = [
@@ -59,7 +61,7 @@ class Preflight:
             if endpoint in (None, dialect.endpoint):
                 try:
                     body = dialect.body([PROMPT], TOKENS, self._temperature)
-                    return dialect, self._client.complete(dialect.path, body, retries=3)[0]
+                    return dialect, self._client.complete(dialect.path, body, retries=3)[0][0]
                 except Refused as refusal:
                     refusals.append(refusal)
         advice = "" if self._client.url.endswith("/v1") else " Most servers' URLs end in /v1."
@@ -100,6 +102,19 @@ class Preflight:
             )
         return asking, min(top, median_high(size for sizes in lists for size in sizes if size > 1))
 
+    def _with_several_replies(self, dialect: Dialect, seeds: int) -> Dialect:
+        """Only where they are samples in their own right: some servers give every reply the request's seed."""
+        for count in sorted({min(seeds, most) for most in MOST_TOGETHER} - {1}, reverse=True):
+            body = dialect.body([PROMPT], 2 * TOKENS, 1, count=count)
+            try:
+                replies, _ = self._client.complete(dialect.path, body, retries=0)
+            except RunError:
+                continue
+            differ = len({reply.text for reply in replies}) >= min(count, 3)
+            listed = not dialect.asked_top or all(reply.positions for reply in replies)
+            return replace(dialect, together=count) if differ and listed else dialect
+        return dialect
+
     def _at_two_temperatures(self, dialect: Dialect) -> Iterator[Completion]:
         yield self._ask(dialect, temperature=1)
         try:
@@ -120,7 +135,7 @@ class Preflight:
 
     def _ask(self, dialect: Dialect, *opening: str, temperature: float | None = None) -> Completion:
         body = dialect.body([PROMPT, *opening], TOKENS, temperature or self._temperature)
-        return self._client.complete(dialect.path, body)[0]
+        return self._client.complete(dialect.path, body)[0][0]
 
 
 def _is_tempered(warm: Completion, cold: Completion) -> bool:

@@ -59,7 +59,7 @@ class Room:
 
     def _count(self, turns: Sequence[str]) -> int:
         for _ in range(3):
-            completion, _ = self._client.complete(self._dialect.path, self._dialect.body(turns, 1, 1))
+            (completion,), _ = self._client.complete(self._dialect.path, self._dialect.body(turns, 1, 1))
             if completion.prompt_tokens:
                 return completion.prompt_tokens
         raise RunError(f"{self._client.url} stopped reporting the prompt's length.")

@@ -77,6 +77,7 @@ class _Message(BaseModel):
 
 
 class _Choice(BaseModel):
+    index: int | None = None
     message: _Message | None = None
     text: str | None = None
     finish_reason: str | None = None
@@ -88,7 +89,7 @@ class _Usage(BaseModel):
 
 
 class _Body(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
+    choices: list[_Choice]
     model: str | None = None
     system_fingerprint: str | None = None
     usage: _Usage | None = None
@@ -103,10 +104,16 @@ class Completion(NamedTuple):
     software: str | None
 
 
-def parse(text: str) -> Completion:
-    """Raises ValueError where this is no finished completion, so that it counts as a failed request."""
+def parse(text: str, count: int = 1) -> list[Completion]:
+    """Raises ValueError unless this is `count` finished completions, so that it counts as a failed request."""
     body = _Body.model_validate_json(text)
-    choice, message = body.choices[0], body.choices[0].message or _Message()
+    if len(body.choices) != count:
+        raise ValueError(f"it holds {len(body.choices)} replies, and not {count}")
+    return [_completion(body, choice) for choice in sorted(body.choices, key=lambda choice: choice.index or 0)]
+
+
+def _completion(body: _Body, choice: _Choice) -> Completion:
+    message = choice.message or _Message()
     written = message.content or message.refusal or choice.text
     filtered, cut_off = (choice.finish_reason == reason for reason in ("content_filter", "length"))
     is_null = written is None and message.content is None
