@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from astray.models.interface import Force, Indices, Model, Rollouts, Tokens, begin, chunk_scale, extend, finite_logits
 from astray.models.replies import Reply, Step
-from astray.models.sampling import draw, tempered
+from astray.models.sampling import draw, exp_
 
 HEAD_ROWS = 128  # logits are made and used in pieces that stay in the processor's cache
 
@@ -83,17 +83,18 @@ class Decoder:
             logits = finite_logits(rollouts, piece)
             jobs = np.flatnonzero((piece[0] <= rows) & (rows <= piece[-1]))
             local = rows[jobs] - piece[0]
-            top, raw = logits.topk(min(self.top, logits.shape[1])), logits.softmax(1)
+            top = logits.topk(min(self.top, logits.shape[1]))
             top_logits, top_tokens = (part.numpy(force=True) for part in top)
-            log_top = _log_largest(raw)
-            tails = raw.scatter_(1, top.indices, 0).sum(1).tolist()
+            weights = logits - top.values[:, :1]
+            rest = _sums(exp_(weights).scatter_(1, top.indices, 0))
+            total = rest + np.exp(top_logits - top_logits[:, :1], dtype=float).sum(1)
             if self.temperature:
-                probabilities = tempered(logits, self.temperature)
-                tokens = draw(probabilities, local, uniforms[jobs])
-                log_weight = (log_top / self.temperature - _log_largest(probabilities)).tolist()
+                exp_(torch.sub(logits, top.values[:, :1], out=weights), self.temperature)
+                tokens = draw(weights, local, uniforms[jobs])
+                log_weight = (np.log(_sums(weights)) - np.log(total) / self.temperature).tolist()
             else:
                 tokens, log_weight = top_tokens[local, 0], [0.0] * len(piece)
-            log_total = (top_logits[:, 0] - log_top).tolist()
+            log_total, tails = (top_logits[:, 0] + np.log(total)).tolist(), (rest / total).tolist()
             tokens = np.where(forced[jobs] < 0, tokens, forced[jobs])
             predictions = list(zip(log_total, log_weight, top_tokens, top_logits, tails, strict=True))
             chosen = logits[local, tokens].tolist()
@@ -102,5 +103,5 @@ class Decoder:
         return [found[job] for job in range(len(requests))]
 
 
-def _log_largest(probabilities: torch.Tensor) -> NDArray[np.float64]:
-    return probabilities.amax(1).cpu().double().log().numpy()
+def _sums(weights: torch.Tensor) -> NDArray[np.float64]:
+    return weights.sum(1).cpu().double().numpy()

@@ -1,5 +1,7 @@
 """Tokens from given uniforms, so that a draw depends on its key and on nothing else in the batch."""
 
+import math
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -16,6 +18,11 @@ def tempered(logits: Tensor, temperature: float) -> Tensor:
         # Logits near -100 would lose digits in the division; their distances from the top do not.
         logits = (logits - logits.amax(-1, keepdim=True)).div_(temperature)
     return logits.softmax(-1)
+
+
+def exp_(values: Tensor, temperature: float = 1.0) -> Tensor:
+    """exp(values / temperature), in place. On a CPU, exp2 is several times as fast as exp."""
+    return values.mul_(math.log2(math.e) / temperature).exp2_()
 
 
 def draw(weights: Tensor, rows: Indices, uniforms: NDArray[np.float64]) -> Indices:

@@ -5,7 +5,7 @@ on padding. Only attention needs to know which token belongs where, and that is 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import count
 from typing import Any
 
@@ -17,6 +17,7 @@ from transformers import AttentionInterface
 
 from astray.models.interface import Indices, Tokens
 from astray.models.memory import with_float64
+from astray.models.sampling import exp_
 
 ATTENTION = "astray"
 MOST_PADDING = 1.25  # a block's stored tokens over its real ones
@@ -52,13 +53,15 @@ AttentionInterface.register(ATTENTION, _attention)
 
 
 def _causal(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """From [prompts, heads, length, head width] to [prompts, length, heads, head width]."""
     attend, length = partial(scaled_dot_product_attention, scale=1.0, enable_gqa=True), query.shape[2]
     if not query.is_cpu or length > 512:
-        return attend(query, key, value, is_causal=True)
+        return attend(query, key, value, is_causal=True).transpose(1, 2)
     # The CPU kernel skips masked keys only in runs of 512, so short prompts go in bands of queries.
     mask = query.new_full((length, length), -torch.inf).triu_(1)
     bands = [(slice(start, start + 64), slice(start + 64)) for start in range(0, length, 64)]
-    return torch.cat([attend(query[:, :, a], key[:, :, b], value[:, :, b], mask[a, b]) for a, b in bands], 2)
+    outputs = (attend(query[:, :, a], key[:, :, b], value[:, :, b], mask[a, b]) for a, b in bands)
+    return torch.cat([output.transpose(1, 2) for output in outputs], 1)
 
 
 class Block:
@@ -76,45 +79,40 @@ class Block:
         self.tokens = np.array([token for _, token in trie])
         self.positions = first % nodes.shape[1]
         self.last = nodes[np.arange(len(prompts)), lengths - 1]
-        self._nodes, self._first = self._tensor(nodes), self._tensor(first)
-        self._padding = self._tensor(np.arange(nodes.shape[1]) >= lengths[:, None])[:, None, None]
+        self._nodes, self._first = self._tensor(nodes.ravel()), self._tensor(first)
+        self._padding = self._tensor(np.where(np.arange(nodes.shape[1]) < lengths[:, None], 0, -np.inf).astype("f"))
         self._cache: list[tuple[Tensor, Tensor]] = []  # per layer, [prompts, kv heads, length, head width]
 
     def read(self, layer: int, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-        query, key, value = (part[self._nodes].transpose(1, 2) for part in (query, key, value))
+        gathered = (part.index_select(0, self._nodes) for part in (query, key, value))
+        query, key, value = (part.unflatten(0, self._padding.shape).transpose(1, 2) for part in gathered)
         self._cache.append((key.contiguous(), value.contiguous()))
-        return _causal(query, *self._cache[-1]).transpose(1, 2).flatten(0, 1)[self._first]
+        return _causal(query, *self._cache[-1]).flatten(0, 1).index_select(0, self._first)
 
-    def seat(self, owners: Indices) -> bool:
-        """Arrange the rows that grew from these prompts in a [prompt, seat] grid. False if there are none."""
+    def seat(self, owners: Indices) -> Indices:
+        """Arrange the rows that grew from these prompts in a [prompt, seat] grid, where -1 is an empty seat."""
         owned = self.members[:, None] == owners
         alive = owned.any(1)
-        if not alive.any():
-            return False
         if alive.mean() <= 0.5:
             keep = self._tensor(alive.nonzero()[0])
             self._cache = [(key[keep], value[keep]) for key, value in self._cache]
             self.members, self._padding, owned = self.members[alive], self._padding[keep], owned[alive]
         prompts, rows = owned.nonzero()
-        seats = owned.cumsum(1)[prompts, rows] - 1
-        grid = np.zeros((len(owned), seats.max() + 1), np.intp)
-        grid[prompts, seats] = rows
-        self.rows, self._grid = self._tensor(rows), self._tensor(grid)
-        self._prompts, self._seats = self._tensor(prompts), self._tensor(seats)
-        return True
+        grid = np.full((len(owned), owned.sum(1).max(initial=0)), -1)
+        grid[prompts, owned.cumsum(1)[prompts, rows] - 1] = rows
+        return grid
 
     def attend(self, layer: int, query: Tensor) -> tuple[Tensor, Tensor]:
-        """Attention of the seated rows to their prompts alone, and the log of its softmax's denominator."""
+        """Attention of the seats to their prompts alone, and the log of its softmax's denominator.
+
+        All three are [prompts, kv heads, seats · group, …].
+        """
         key, value = self._cache[layer]
-        query = query[self._grid].transpose(1, 2)  # [prompts, kv heads, seats, group, head width]
-        scores = (query.flatten(2, 3) @ key.mT).float().masked_fill_(self._padding, -torch.inf)
-        weights = scores.softmax(-1)
-        log_total = scores.amax(-1, keepdim=True) - weights.amax(-1, keepdim=True).log()
-        output, log_total = (
-            part.unflatten(2, query.shape[2:4])[self._prompts, :, self._seats]
-            for part in (weights.to(value.dtype) @ value, log_total)
-        )
-        return output, log_total
+        scores = (query @ key.mT).float().add_(self._padding[:, None, None])
+        top = scores.amax(-1, keepdim=True)
+        weights = exp_(scores.sub_(top))
+        total = weights.sum(-1, keepdim=True)
+        return weights.div_(total).to(value.dtype) @ value, total.log_().add_(top)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.device)
@@ -131,6 +129,14 @@ def _similar_lengths(lengths: Indices, most_tokens: int) -> Iterator[Indices]:
         group.append(index)
         total += length
     yield np.array(group)
+
+
+def _seating(grids: Sequence[Indices], device: torch.device, heads: int) -> tuple[list[int], Tensor, Tensor]:
+    """From [row, head] to [block, prompt, head, seat], both flat: each block's size, the way there and back."""
+    seats = [grid[:, None] * heads + np.arange(heads)[:, None] for grid in grids]
+    there = np.concatenate(seats, axis=None)
+    back = np.argsort(there)[(there < 0).sum() :]
+    return [part.size for part in seats], *(torch.as_tensor(way, device=device) for way in (there.clip(0), back))
 
 
 class SharedRollouts:
@@ -155,7 +161,9 @@ class SharedRollouts:
         self.slots = self._fork(sources)
         order = np.argsort(self.slots)
         self._owners = self._owners[sources[order]]
-        self._blocks = [block for block in self._blocks if block.seat(self._owners)]
+        grids = [block.seat(self._owners) for block in self._blocks]
+        self._blocks = [block for block, grid in zip(self._blocks, grids, strict=True) if grid.size]
+        self._seating = cache(partial(_seating, [grid for grid in grids if grid.size], self._device))
         inputs = tokens[order] if embeddings is None else embeddings[order]
         self._hidden = self._run(self._attend, self._lengths[self._owners] + self._step, inputs)
         self._step += 1
@@ -186,13 +194,22 @@ class SharedRollouts:
         keys[:, :, self._step], values[:, :, self._step] = key, value
 
         query = query.unflatten(1, (heads, -1))  # [rows, kv heads, group, head width]
-        from_prompt = value.new_empty(*query.shape[:3], value.shape[-1])
-        log_total = query.new_empty(*query.shape[:3], 1, dtype=torch.float32)
-        for block in self._blocks:
-            from_prompt[block.rows], log_total[block.rows] = block.attend(layer, query)
+        sizes, to_seats, to_rows = self._seating(heads)
+        seated = query.flatten(0, 1).index_select(0, to_seats).split(sizes)
+        found = [
+            block.attend(layer, part.view(len(block.members), heads, -1, part.shape[-1]))
+            for block, part in zip(self._blocks, seated, strict=True)
+        ]
+        from_prompt, log_total = (
+            torch.cat([part.reshape(size, -1) for part, size in zip(parts, sizes, strict=True)])
+            .index_select(0, to_rows)
+            .view(*query.shape[:3], -1)
+            for parts in zip(*found, strict=True)
+        )
         # In the softmax over prompt and tail, the whole prompt counts as one key whose score is log_total.
-        weights = torch.cat([log_total, query @ keys.mT], -1).softmax(-1).to(value.dtype)
-        return (weights[..., 1:] @ values).addcmul_(weights[..., :1], from_prompt).flatten(1, 2)
+        scores = torch.cat([part.movedim(-1, 0) for part in (log_total, query @ keys.mT)])
+        weights = scores.softmax(0).movedim(0, -1).to(value.dtype)  # over a short last axis, a CPU is slow
+        return (weights[..., 1:].contiguous() @ values).addcmul_(weights[..., :1], from_prompt).flatten(1, 2)
 
     def _run(self, attend: Attend, positions: Indices, inputs: Indices | Tensor) -> Tensor:
         """The last hidden state, [tokens, width], for token ids or for embeddings."""
