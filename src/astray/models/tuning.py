@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
+from astray.models import memory
+
 # With AVX2 alone, the plain product is about an eighth faster than the packed one from this many rows on,
 MANY_ROWS = 512
 MOST_BYTES_TWICE = 6e8  # which is worth a second copy of the weights while they are small.
@@ -102,6 +104,7 @@ def _leave_the_file(module: nn.Module) -> None:
     """Copy what little was not packed. While one tensor points into the weights' file, all of it stays mapped."""
     left, packed = (sum(tensor.numel() for tensor in kind) for kind in (module.parameters(), module.buffers()))
     if left < packed / 2:
+        memory.release()  # this is the peak of loading: the file, the packed weights and these copies
         for layer in module.modules():
             for name, parameter in list(layer.named_parameters(recurse=False)):
                 setattr(layer, name, nn.Parameter(parameter.clone(), requires_grad=False))
