@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import cache
 from itertools import cycle, islice
 from pathlib import Path
@@ -51,6 +51,20 @@ CASES = {
     "diagnostics": Case("persistence", DISTIL, "--limit 4 --steps 16 --drift --layers"),
 }
 COLUMNS = "Case", "Work", "Measuring", "Process", "Plain", "llama-server", "Limit", "In products", "Memory"
+ON_DEVICE = """
+import runpy, sys, torch
+_, device, *sys.argv = sys.argv
+torch.set_default_device(device)
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+class Bench(NamedTuple):
+    baselines: Path
+    device: str
+    server: Callable[[], str]
+    rate: float | None
+    """Of the CPU's best matrix product."""
 
 
 class Finished(NamedTuple):
@@ -93,21 +107,22 @@ def write_questions(source: Path, skip: int, words: int | None, path: Path) -> P
     return path
 
 
-def time_case(case: Case, data: Path, out: Path, baselines: Path, server: Callable[[], str], rate: float) -> list[str]:
+def time_case(case: Case, data: Path, out: Path, bench: Bench) -> list[str]:
     same, own = (data, "--model", case.model, *case.options.split()), ("--json", "--out", out)
     if case.through == "python":
         ours = run(HERE / "from_python.py", data, case.model, case.options.split()[-1], out)
     elif case.through == "server":
-        ours = run("-m", "astray", case.audit, *same, *own, "--base-url", f"{server()}/v1")
+        ours = run("-m", "astray", case.audit, *same, *own, "--base-url", f"{bench.server()}/v1")
     else:
-        ours = run(HERE / "products.py", case.audit, *same, *own, "--device", "cpu")
+        ours = run(HERE / "products.py", case.audit, *same, *own, "--device", bench.device)
     peers, seconds = dict.fromkeys(("plain", "llama"), ""), ours.measuring
     for peer in case.peers:
-        through = ("--llama-server", server()) if peer == "llama" else ()
-        theirs = run(baselines / f"{case.audit}_plain.py", *same, *through).measuring
+        through = ("--llama-server", bench.server()) if peer == "llama" else ()
+        placed = ("-c", ON_DEVICE, bench.device) if bench.device != "cpu" else ()
+        theirs = run(*placed, bench.baselines / f"{case.audit}_plain.py", *same, *through).measuring
         peers[peer] = f"{theirs:.0f} s, {theirs / seconds:.1f}×"
     products = ["", ""]
-    if limit := ours.said.get("operations", 0) / rate:
+    if bench.rate and (limit := ours.said.get("operations", 0) / bench.rate):
         products = [f"{limit:.1f} s, {seconds / limit:.2f}×", f"{ours.said['in_products'] / seconds:.0%}"]
     work = f"{case.audit}, {Path(case.model).name}, `{case.options}`" + (f", {case.words} words" if case.words else "")
     return [work, f"{seconds:.1f} s", f"{ours.seconds:.0f} s", *peers.values(), *products, f"{ours.gigabytes:.1f} GB"]
@@ -128,6 +143,15 @@ def time_records(scratch: Path) -> Iterator[list[str]]:
         yield [f"`astray {command}`", f"{done.seconds:.{1 + (done.seconds < 1)}f} s", f"{done.gigabytes:.1f} GB"]
 
 
+def llama_server(scratch: Path) -> AbstractContextManager[str]:
+    sys.path.append(str(HERE.parent / "tests"))
+    import llama
+
+    if not llama.PROGRAM:
+        sys.exit("This case needs llama-server on the path, or LLAMA_SERVER.")
+    return llama.serve(SMOL, scratch, "-np", 10, "-c", 10240, "-kvu", "-t", os.cpu_count())
+
+
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     for cells in rows:
@@ -141,19 +165,18 @@ def main() -> None:
     parser.add_argument("prompts", type=Path, help="a text file with one prompt a line")
     parser.add_argument("--skip", type=int, default=0, help="start at this question and prompt, for fresh inputs")
     parser.add_argument("--cases", nargs="+", choices=everything, default=everything)
+    parser.add_argument("--device", default="cpu", help="on any other, llama-server and the limit are left out")
     arguments = parser.parse_args()
-    sys.path.append(str(HERE.parent / "tests"))
-    import llama
-
-    cases = {name: CASES[name] for name in arguments.cases if name in CASES}
-    if not llama.PROGRAM and any("llama" in case.peers for case in cases.values()):
-        parser.error("these cases need llama-server on the path, or LLAMA_SERVER")
-    rate = run(HERE / "products.py", "rate").said["rate"]
-    print(f"The best rate of a matrix product is {rate / 1e9:.0f} GFLOP/s.")
+    cases, rate = {name: CASES[name] for name in arguments.cases if name in CASES}, None
+    if arguments.device == "cpu":
+        rate = run(HERE / "products.py", "rate").said["rate"]
+        print(f"The best rate of a matrix product is {rate / 1e9:.0f} GFLOP/s.")
+    else:
+        cases = {name: case._replace(peers=tuple({*case.peers} - {"llama"})) for name, case in cases.items()}
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        slots = "-np", 10, "-c", 10240, "-kvu", "-t", os.cpu_count()
-        server = cache(lambda: stack.enter_context(llama.serve(SMOL, scratch, *slots)))
+        server = cache(lambda: stack.enter_context(llama_server(scratch)))
+        bench = Bench(arguments.baselines, arguments.device, server, rate)
         prompts = scratch / "prompts.txt"
         prompts.write_text("\n".join(arguments.prompts.read_text("utf-8").splitlines()[arguments.skip :]), "utf-8")
 
@@ -161,7 +184,7 @@ def main() -> None:
             data = prompts
             if case.audit != "persistence":
                 data = write_questions(arguments.questions, arguments.skip, case.words, scratch / "questions.jsonl")
-            return [name, *time_case(case, data, scratch / name, arguments.baselines, server, rate)]
+            return [name, *time_case(case, data, scratch / name, bench)]
 
         print_table(COLUMNS, map(row, cases, cases.values()))
         if "records" in arguments.cases:

@@ -1,5 +1,6 @@
 """The three ways to label an answer: by its words, by an entailment model, or by the user's function."""
 
+import inspect
 from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, get_args
@@ -25,7 +26,13 @@ DEFAULT_JUDGE = "facebook/bart-large-mnli"
 
 def declared_as(labeller: str | UserLabeller | None) -> tuple[str | None, UserLabeller | None]:
     """What a protocol calls a labeller, and the function if it is the user's own."""
-    return (FUNCTION + function_id(labeller), labeller) if callable(labeller) else (labeller, None)
+    if not callable(labeller):
+        return labeller, None
+    try:
+        inspect.signature(labeller).bind("answer", "question", "evidence")
+    except (TypeError, ValueError):
+        raise InputError("A labeller must take three arguments: (answer, question, evidence).") from None
+    return FUNCTION + function_id(labeller), labeller
 
 
 def choose(

@@ -42,7 +42,8 @@ def between(logits: Tensor, first: Indices, second: Indices, temperature: float)
         if len(todo):
             probabilities = tempered(logits.to(precision), temperature)
             for piece in np.array_split(todo, min(len(todo), 4 * len(todo) * logits.shape[1] // CACHED_LOGITS + 1)):
-                found[piece] = _jensen_shannon(probabilities[a[piece]], probabilities[b[piece]])
+                sides = (torch.as_tensor(side[piece], device=logits.device) for side in (a, b))
+                found[piece] = _jensen_shannon(*(probabilities.index_select(0, side) for side in sides))
         todo = todo[found[todo] < FLOAT32_SUFFICES]
     return found.clip(0, math.log(2))[back].reshape(first.shape)
 

@@ -31,10 +31,7 @@ def schema_of(row: type[Record]) -> Schema:
 
 
 def _dtype(annotation: Any) -> pl.DataType:
-    origin, arguments = (
-        get_origin(annotation),
-        [part for part in get_args(annotation) if part is not NoneType],
-    )
+    origin, arguments = get_origin(annotation), [part for part in get_args(annotation) if part is not NoneType]
     if origin is list:
         return pl.List(_dtype(arguments[0]))
     if origin in (Union, UnionType, Annotated):
