@@ -170,9 +170,10 @@ def test_the_users_template_weakener_and_labeller_are_used_and_hashed(audit):
     assert "taken as logged" in astray.verify(first.folder).notes[0]
 
 
-def test_a_labeller_with_other_arguments_is_refused_before_the_run(audit):
-    with pytest.raises(astray.InputError, match=r"must take three arguments"):
-        audit(questions(1), reader(), labeller=lambda answer, gold: answer == gold)
+@pytest.mark.parametrize("option", ["labeller", "weaken"])
+def test_a_function_with_other_arguments_is_refused(option, audit):
+    with pytest.raises(astray.InputError, match=rf"{option}= must take \(.*question"):
+        audit(questions(1), reader(), **{option: lambda text: text})
 
 
 def test_relabelling_makes_a_new_protocol_and_folder(audit, tmp_path):

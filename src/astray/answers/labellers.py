@@ -1,6 +1,5 @@
 """The three ways to label an answer: by its words, by an entailment model, or by the user's function."""
 
-import inspect
 from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, get_args
@@ -28,11 +27,7 @@ def declared_as(labeller: str | UserLabeller | None) -> tuple[str | None, UserLa
     """What a protocol calls a labeller, and the function if it is the user's own."""
     if not callable(labeller):
         return labeller, None
-    try:
-        inspect.signature(labeller).bind("answer", "question", "evidence")
-    except (TypeError, ValueError):
-        raise InputError("A labeller must take three arguments: (answer, question, evidence).") from None
-    return FUNCTION + function_id(labeller), labeller
+    return FUNCTION + function_id(labeller, "labeller", "answer", "question", "evidence"), labeller
 
 
 def choose(

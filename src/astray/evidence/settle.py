@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def for_data(protocol: EvidenceProtocol, questions: Sequence[Question], weakener: Any) -> EvidenceProtocol:
     weaken, offered = protocol.weaken, questions[0].conditions
     if weakener is not None:
-        weaken = FUNCTION + function_id(weakener)
+        weaken = FUNCTION + function_id(weakener, "weaken", "question", "retention")
     elif weaken.startswith(FUNCTION):
         raise InputError(f"The protocol's weakener is {weaken}. Pass it from Python as weaken=.")
     elif weaken == "auto":

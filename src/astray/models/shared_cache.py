@@ -136,7 +136,8 @@ def _seating(grids: Sequence[Indices], device: torch.device, heads: int) -> tupl
     seats = [grid[:, None] * heads + np.arange(heads)[:, None] for grid in grids]
     there = np.concatenate(seats, axis=None)
     back = np.argsort(there)[(there < 0).sum() :]
-    return [part.size for part in seats], *(torch.as_tensor(way, device=device) for way in (there.clip(0), back))
+    to_seats, to_rows = (torch.as_tensor(way, device=device) for way in (there.clip(0), back))
+    return [part.size for part in seats], to_seats, to_rows
 
 
 class SharedRollouts:

@@ -112,8 +112,12 @@ def _leaves(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, A
         yield from _leaves(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, value)]
 
 
-def function_id(function: Callable[..., Any]) -> str:
+def function_id(function: Callable[..., Any], option: str, *arguments: str) -> str:
     """A name for the user's function that changes with its code and with the plain values that it holds."""
+    try:
+        inspect.signature(function).bind(*arguments)
+    except (TypeError, ValueError):
+        raise InputError(f"The function given as {option}= must take ({', '.join(arguments)}).") from None
     body = getattr(function, "func", function)  # functools.partial
     body = body if inspect.isroutine(body) else type(body)
     try:
