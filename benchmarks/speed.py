@@ -1,6 +1,7 @@
 """Time astray, the plain scripts and llama-server in turn on the same work, in float32, and print each ratio.
 
-All report the seconds between loading the model and the last result. Run it on an idle machine.
+All report the seconds between loading the model and the last result. Run it on an idle machine: all cases take about
+45 minutes on 2 cores. docs/benchmarks.md explains the columns.
 """
 
 import argparse
@@ -164,7 +165,8 @@ def main() -> None:
     parser.add_argument("questions", type=Path, help="JSON Lines with question, evidence and answer")
     parser.add_argument("prompts", type=Path, help="a text file with one prompt a line")
     parser.add_argument("--skip", type=int, default=0, help="start at this question and prompt, for fresh inputs")
-    parser.add_argument("--cases", nargs="+", choices=everything, default=everything)
+    about = "all by default; see CASES in this file. `records` is large runs of a planted model"
+    parser.add_argument("--cases", nargs="+", choices=everything, default=everything, help=about)
     parser.add_argument("--device", default="cpu", help="on any other, llama-server and the limit are left out")
     arguments = parser.parse_args()
     cases, rate = {name: CASES[name] for name in arguments.cases if name in CASES}, None

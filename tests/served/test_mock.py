@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -73,6 +74,13 @@ def test_seeds_are_independent_samples_in_as_few_requests_as_the_server_allows(m
     right = np.mean([softmax(logits(row["evidence"])).max() for row in questions()])
     assert stats.binomtest(round((1 - result.levels[0].p_err) * 200), 200, right).pvalue > 0.01
     assert log_of(result).filter(L="1", item="q0")["reply"].n_unique() > 3
+
+
+def test_a_server_with_few_slots_gets_one_prompt_after_another(tmp_path):
+    asked = []
+    with Mock(slots=1, tamper=lambda request, _: asked.append(request["messages"]) or time.sleep(0.005)) as mock:
+        audit(mock, tmp_path, seeds=4, temperature=1)
+    assert [len([*requests]) for _, requests in groupby(asked)] == [4] * 8
 
 
 def test_a_request_that_gets_too_few_replies_is_sent_again(tmp_path):

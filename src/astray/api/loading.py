@@ -35,7 +35,7 @@ class Source(Record):
     """Without them, a job can show its prompts but not run."""
     base_url: str | None = None
     endpoint: Endpoint | None = None
-    concurrency: int = Field(default=8, ge=1, le=1000)
+    concurrency: int | None = Field(default=None, ge=1, le=1000)
     timeout: float = Field(default=120, gt=0)
     ray: str | None = None
     workers: int | None = Field(default=None, ge=1)
@@ -104,7 +104,8 @@ class Source(Record):
         dialect, identity = Preflight(client, temperature).run(name, self.endpoint, top, think, seeds)
         _require_pinned(pinned if pinned and pinned.server else None, identity)
         room = Room(client, dialect, counts_tokens=bool(identity.server and identity.server.counts_tokens))
-        return Served(client, dialect, identity, room, self.concurrency), protocol.changed(model=identity)
+        served = Served(client, dialect, identity, room, self.concurrency or dialect.concurrency)
+        return served, protocol.changed(model=identity)
 
     def _named(self, protocol: Protocol) -> tuple[Any, ModelId | None]:
         if self.model is not None:

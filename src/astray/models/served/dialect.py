@@ -29,6 +29,8 @@ class Dialect:
     asked_top: int = 0
     together: int = 1
     """The most replies to ask for in one request."""
+    concurrency: int = 8
+    """Requests at once, unless the user says otherwise."""
 
     @property
     def path(self) -> str:

@@ -108,7 +108,9 @@ class Preflight:
             body = dialect.body([PROMPT], 2 * TOKENS, 1, count=count)
             try:
                 replies, _ = self._client.complete(dialect.path, body, retries=0)
-            except RunError:
+            except RunError as error:
+                if "slots" in str(error):  # one request fills it, and others would only push its prompt out
+                    dialect = replace(dialect, concurrency=1)
                 continue
             differ = len({reply.text for reply in replies}) >= min(count, 3)
             listed = not dialect.asked_top or all(reply.positions for reply in replies)
