@@ -1,7 +1,7 @@
 """Time astray, the plain scripts and llama-server in turn on the same work, in float32, and print each ratio.
 
 All report the seconds between loading the model and the last result. Run it on an idle machine: all cases take about
-45 minutes on 2 cores. docs/benchmarks.md explains the columns.
+an hour on 2 cores. docs/benchmarks.md explains the columns.
 """
 
 import argparse
@@ -12,9 +12,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from functools import cache
 from itertools import cycle, islice
+from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
@@ -83,7 +85,17 @@ class Finished(NamedTuple):
         return self.said["seconds"]["measure"]
 
 
+@cache
+def launcher() -> ProcessPoolExecutor:
+    """A process that stays small: a child's peak memory starts at its parent's."""
+    return ProcessPoolExecutor(1, get_context("spawn"))
+
+
 def run(*command: object) -> Finished:
+    return launcher().submit(launch, command).result()
+
+
+def launch(command: Sequence[object]) -> Finished:
     start = time.perf_counter()
     with subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.PIPE) as process:
         output = process.stdout.read()

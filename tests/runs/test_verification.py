@@ -65,6 +65,15 @@ def test_a_moved_and_resaved_run_verifies_and_loads_equal(originals, copy_of, au
     assert astray.load(folder) == originals[audit].model_copy(update={"folder": folder})
 
 
+def test_a_large_log_s_labels_are_checked_in_several_processes_alike(copy_of, monkeypatch):
+    folder = copy_of("evidence")
+    tamper(folder, "raw_log.csv", lambda rows: [rows[at].update(outcome="correct") for at in (1, 12, -1)])
+    alone = astray.verify(folder).differences
+    assert sum("outcome is 'correct'" in difference for difference in alone) == 3
+    monkeypatch.setattr("astray.evidence.log.ROWS_A_WORKER", 10)
+    assert astray.verify(folder).differences == alone
+
+
 @pytest.mark.parametrize(
     ("audit", "name", "edit", "named"),
     [

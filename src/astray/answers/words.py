@@ -51,7 +51,8 @@ def words(text: str, german: bool = False) -> Words:
     text = _ARTICLE.sub("", _segment(_plain(text))).casefold()
     if german:
         text = _GERMAN_ARTICLE.sub("", text)
-    text = _DIGITS.sub(lambda match: _number(match[0], german), text)
+    if _PARTED_DIGITS.search(text):
+        text = _DIGITS.sub(lambda match: _number(match[0], german), text)
     text = (_GERMAN_SPELLED if german else _SPELLED).sub(_spelled, text)
     text = _ORDINAL.sub(_ordinal, text)
     if not text.isascii():
@@ -146,6 +147,7 @@ _GERMAN_ARTICLE = re.compile(r"\b(?:d(?:er|ie|as|e[nms])|ein(?:e[nmrs]?)?)\s+(?=
 
 # Numbers
 
+_PARTED_DIGITS = re.compile(r"[.,]\d| 0\d")  # without these, every number is already plain
 _DIGITS = re.compile(r"\d{1,3}(?: 0\d\d)(?: \d{3})*(?!\d)|\d+(?:[.,]\d+)*|(?<![\w.)\]\"'])\.\d+")
 
 

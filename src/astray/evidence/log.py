@@ -1,10 +1,12 @@
 """raw_log.csv of an evidence run: what a row holds, and how its derived cells follow from the raw ones."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import polars as pl
+from joblib import Parallel, cpu_count, delayed
 from numpy.typing import ArrayLike
 from pydantic import Field
 from scipy.special import entr, softmax
@@ -18,6 +20,9 @@ from astray.inputs.items import Question
 from astray.runs.audit import Row
 from astray.runs.folder import LOG, Run, describe
 from astray.stats.intervals import Floats
+
+ROWS_A_WORKER = 40_000  # fewer are labelled again in less time than a process takes to start
+MOST_WORKERS = 4  # one process reads for them all
 
 
 class LogRow(Record):
@@ -100,9 +105,18 @@ def _recheck_labels(run: Run) -> Iterator[str]:
         derived += ["outcome", "strict", "lenient", "option_outcomes"]
     distinct = run.log().select("item", "L", "seed", "reply", *derived)
     distinct = distinct.unique(["item", "L", "reply", *derived], keep="first", maintain_order=True)
-    for row, question, evidence in rows_in_context(run, distinct.collect()):
-        again = labelled(row["reply"], question, evidence, run.protocol, label)
-        yield from (_differs(row, name, again.get(name), "reply") for name in derived if row[name] != again.get(name))
+    frame = distinct.collect()
+    rows, workers = rows_in_context(run, frame), min(cpu_count(), MOST_WORKERS, len(frame) // ROWS_A_WORKER or 1)
+    parts = iter(lambda: [*islice(rows, ROWS_A_WORKER // 10)], [])
+    yield from chain(*Parallel(workers)(delayed(_mislabelled)(part, run.protocol, derived) for part in parts))
+
+
+def _mislabelled(rows: list[tuple[Row, Question, str]], protocol: EvidenceProtocol, derived: list[str]) -> list[str]:
+    found = []
+    for row, question, evidence in rows:
+        again = labelled(row["reply"], question, evidence, protocol, label)
+        found += [_differs(row, name, again.get(name), "reply") for name in derived if row[name] != again.get(name)]
+    return found
 
 
 def _recheck_logits(batch: pl.DataFrame) -> Iterator[str]:
