@@ -7,6 +7,7 @@ import socket
 import psutil
 import pytest
 import ray
+import torch
 from ray.cluster_utils import Cluster
 from scripted import questions
 
@@ -92,7 +93,17 @@ def two_nodes(tmp_path_factory):
     nodes.shutdown()
 
 
+@pytest.fixture
+def _one_thread():
+    """As each worker has. Another number of threads may round otherwise."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(before)
+
+
 @pytest.mark.large
+@pytest.mark.usefixtures("_one_thread")
 @pytest.mark.parametrize("audit", AUDITS)
 def test_two_nodes_give_the_results_of_one_process_though_a_worker_is_killed(
     audit, two_nodes, model, tmp_path, monkeypatch
