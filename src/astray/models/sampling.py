@@ -21,7 +21,7 @@ def tempered(logits: Tensor, temperature: float) -> Tensor:
 
 
 def exp_(values: Tensor, temperature: float = 1.0) -> Tensor:
-    """exp(values / temperature), in place. On a CPU, exp2 is several times as fast as exp."""
+    """exp(values / temperature), in place. On a CPU, exp2 is two to four times as fast as exp."""
     return values.mul_(math.log2(math.e) / temperature).exp2_()
 
 

@@ -77,10 +77,8 @@ class Served:
 
     def _request(self, ask: Ask, at: int, rule: Rule, journal: Journal | None) -> list[Reply]:
         seed = int(ask.uniforms[at] * 2**30)  # servers count up from it for further replies
-        length, count = (
-            ask.length + self._spare + rule.think_tokens,
-            min(self.tokenizer.together, len(ask.uniforms) - at),
-        )
+        length = ask.length + self._spare + rule.think_tokens
+        count = min(self.tokenizer.together, len(ask.uniforms) - at)
         body = self.tokenizer.body(ask.prompt.turns, length, rule.temperature, seed, count)
         request = digest([body, seed])
         try:
