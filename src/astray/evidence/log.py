@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from joblib import Parallel, cpu_count, delayed
 from numpy.typing import ArrayLike
 from pydantic import Field
 from scipy.special import entr, softmax
@@ -100,6 +99,8 @@ def recheck(run: Run) -> Iterator[str]:
 
 
 def _recheck_labels(run: Run) -> Iterator[str]:
+    from joblib import Parallel, cpu_count, delayed  # only `verify` needs it
+
     derived = ["answer", "survived"]
     if not run.protocol.taken_as_logged():
         derived += ["outcome", "strict", "lenient", "option_outcomes"]
